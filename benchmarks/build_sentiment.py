@@ -4,8 +4,6 @@ The texts and ratings are those of Hutto and Gilbert (ICWSM 2014). The texts sta
 numbers and labels reach the package. Needs pandas, torch and transformers. See ``docs/data.md``.
 """
 
-from __future__ import annotations
-
 import argparse
 import hashlib
 import html

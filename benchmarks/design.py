@@ -5,8 +5,6 @@
 The shipped sentiment data is always used. FOLDER may hold any of the published tables named in `PUBLISHED`.
 """
 
-from __future__ import annotations
-
 import argparse
 import warnings
 from contextlib import suppress

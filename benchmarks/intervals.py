@@ -3,8 +3,6 @@
 python benchmarks/intervals.py [families|predicted|clusters|panels|shares|shortages ...] [--reps N]
 """
 
-from __future__ import annotations
-
 import argparse
 import warnings
 from collections.abc import Callable, Iterator

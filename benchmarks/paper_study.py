@@ -7,8 +7,6 @@ they are in the folder DEBIASGLM_DATA (by default ../shared/data beside the chec
 of any table, go to paper_study.csv.gz, which vignettes/5_benchmark_study.ipynb reads.
 """
 
-from __future__ import annotations
-
 import argparse
 import os
 from collections.abc import Iterator

@@ -3,8 +3,6 @@
 python benchmarks/precision.py efficiency|coverage [--data FOLDER] [--labels N ...] [--reps N] [--jobs N]
 """
 
-from __future__ import annotations
-
 from dataclasses import replace
 from functools import partial
 from typing import Any

@@ -1,7 +1,5 @@
 """Seeded data with a known truth and a biased prediction, shared by the coverage benchmark and the tests."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any

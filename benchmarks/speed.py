@@ -6,8 +6,6 @@ A fit is timed from formula to standard errors. statsmodels gets the easier job 
 and ppi_py starts warm from ready arrays. Each time is the best of several runs, taken in turns.
 """
 
-from __future__ import annotations
-
 import argparse
 import subprocess
 import sys

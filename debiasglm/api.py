@@ -1,7 +1,5 @@
 """The fitting functions."""
 
-from __future__ import annotations
-
 import inspect
 from collections import ChainMap
 from collections.abc import Callable, Mapping
@@ -75,7 +73,7 @@ _ELSEWHERE = {
 } | {name: f"Pass {name}= to .fit() of the result." for name in ("cov_kwds", "disp", "maxiter", "use_t")}
 
 
-def _documented(function: Function) -> Function:
+def _documented[Function: Callable[..., Any]](function: Function) -> Function:
     """Fill in the text that both functions share, and keep the catch-all for misspelt options out of sight."""
     if function.__doc__:
         function.__doc__ = inspect.cleandoc(function.__doc__).format(shared=_SHARED_PARAMETERS, rest=_SHARED_SECTIONS)

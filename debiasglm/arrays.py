@@ -1,7 +1,5 @@
 """Array helpers that every layer shares."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

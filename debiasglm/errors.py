@@ -1,7 +1,5 @@
 """Errors and warnings, and the helpers that word them."""
 
-from __future__ import annotations
-
 import difflib
 import importlib
 import inspect

@@ -1,11 +1,9 @@
 """Rows in parts. Every pass over the data is a `map` or a `sum` here, so it runs in memory and on Dask alike."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator
 from functools import reduce
 from itertools import chain
-from typing import Any, Generic, TypeVar
+from typing import Any, TypeVar
 
 from debiasglm.errors import OptionError, import_extra
 
@@ -19,13 +17,13 @@ _FAN_IN = 8  # how many summaries one task adds; each can be as long as the list
 def add(left: Any, right: Any) -> Any:
     """Add two summaries: tuples by position, dicts by key, and anything else (lists too) with `+`."""
     if isinstance(left, tuple):
-        return tuple(map(add, left, right))
+        return tuple(map(add, left, right, strict=False))
     if isinstance(left, dict):
         return left | {key: add(left[key], value) if key in left else value for key, value in right.items()}
     return left + right
 
 
-class Partitions(Generic[Part]):
+class Partitions[Part]:
     """Parts held in memory, where a `map` is computed at once and kept."""
 
     in_memory = True

@@ -1,7 +1,5 @@
 """The share of each class."""
 
-from __future__ import annotations
-
 from numbers import Real
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Run the vignettes and store their output: `python vignettes/refresh.py [NOTEBOOK ...]`, by default all of them."""
 
-from __future__ import annotations
-
 import os
 import sys
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Human sentiment ratings of four corpora, beside the labels of four language models."""
 
-from __future__ import annotations
-
 from importlib import resources
 
 import pandas as pd

@@ -1,7 +1,5 @@
 """Simulated data with a known truth."""
 
-from __future__ import annotations
-
 import numpy as np
 import pandas as pd
 from scipy.special import expit

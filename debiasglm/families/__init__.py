@@ -1,7 +1,5 @@
 """Model families: arrays in, scores and Jacobians out."""
 
-from __future__ import annotations
-
 from numbers import Real
 from typing import Any
 

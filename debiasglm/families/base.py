@@ -1,7 +1,5 @@
 """What a family supplies: the score of a row, its derivative and the mean."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 
 import numpy as np

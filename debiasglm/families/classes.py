@@ -1,7 +1,5 @@
 """Families for an outcome with several classes, which have an index for each class but one."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import numpy as np

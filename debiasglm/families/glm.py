@@ -1,7 +1,5 @@
 """Families with one index and a score of the form `(y - mean) * gain`."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any

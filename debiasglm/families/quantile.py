@@ -1,7 +1,5 @@
 """Quantile regression on a smoothed score."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import numpy as np

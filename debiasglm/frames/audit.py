@@ -1,7 +1,5 @@
 """The second pass over a table: tally the predictions, and check the labelled rows against all rows."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from typing import Any
 

@@ -4,8 +4,6 @@ Each variable is reduced to indicators, so heavy tails do not matter, and each i
 labelled rows is held to a tail bound. The bounds add up to less than `FALSE_ALARMS`.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any

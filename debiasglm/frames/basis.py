@@ -1,7 +1,5 @@
 """A basis in which the design is well conditioned, and the errors for one that has none."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 import numpy as np

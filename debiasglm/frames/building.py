@@ -1,7 +1,5 @@
 """Learning a table's design and its basis, from all rows in memory or from the labelled rows of a Dask frame."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial

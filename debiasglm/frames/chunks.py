@@ -1,7 +1,5 @@
 """The first pass over a table: clean its columns, choose its rows and find the labelled ones."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from typing import Any
 

@@ -1,7 +1,5 @@
 """An answer outside the labels' classes is a refusal, or a class that no labelled row happens to have."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass
 from typing import Any

@@ -1,7 +1,5 @@
 """One reading of each covariate for the whole table: as numbers, as a fixed list of levels, or as free text."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Callable, Collection
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Columns of any dtype as plain arrays or categoricals, and text that means a number."""
 
-from __future__ import annotations
-
 import math
 import re
 import unicodedata

@@ -1,7 +1,5 @@
 """Linear hypotheses, read the same way whatever engine statsmodels is set to."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import patsy

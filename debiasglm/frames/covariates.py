@@ -1,7 +1,5 @@
 """Predicted variables other than a bare outcome: how their true and guessed values enter a formula."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass
 from typing import Any

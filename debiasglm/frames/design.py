@@ -1,7 +1,5 @@
 """The design matrix, by either engine, with one set of columns and one state for every set of rows."""
 
-from __future__ import annotations
-
 import copy
 import itertools
 import math

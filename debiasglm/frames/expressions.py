@@ -1,7 +1,5 @@
 """A formula's text as terms, and each factor as a Python expression."""
 
-from __future__ import annotations
-
 import ast
 from collections.abc import Mapping
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """A formula with its names resolved: which are variables and which the caller's objects, and their evaluation."""
 
-from __future__ import annotations
-
 import builtins
 import importlib
 import re

@@ -1,7 +1,5 @@
 """Designs by formulaic, which builds the whole matrix. It is slow to import, so this module is imported on demand."""
 
-from __future__ import annotations
-
 import re
 import threading
 import warnings

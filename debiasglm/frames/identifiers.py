@@ -1,7 +1,5 @@
 """Columns of ids, such as clusters and fixed effects, which may have millions of distinct values."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

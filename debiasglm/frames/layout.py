@@ -1,7 +1,5 @@
 """What a model has learnt about its columns, apart from any row."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any

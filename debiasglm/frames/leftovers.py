@@ -1,7 +1,5 @@
 """What spreadsheets and coding sheets leave in a table that would pass for data."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

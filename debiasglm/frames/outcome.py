@@ -1,7 +1,5 @@
 """The left-hand side, which is encoded here because both engines mishandle gaps, booleans and words."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass
 from typing import Any

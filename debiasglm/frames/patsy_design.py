@@ -1,7 +1,5 @@
 """Designs by patsy, which chooses the contrasts and keeps the transforms. The products are taken here, by block."""
 
-from __future__ import annotations
-
 import itertools
 import re
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """What it takes to build the design of new rows, as plain values that any later release can read."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any

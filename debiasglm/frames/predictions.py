@@ -1,7 +1,5 @@
 """Columns of predictions and features: how each is read, and which answers are unusable."""
 
-from __future__ import annotations
-
 from collections import Counter
 from dataclasses import dataclass, replace
 from typing import Any

@@ -1,7 +1,5 @@
 """From the user's arguments and table to a `Sample`."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any

@@ -1,7 +1,5 @@
 """A table read for fitting: its rows in blocks, its labelled rows, and their layout."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import numpy as np

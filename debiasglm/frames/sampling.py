@@ -1,7 +1,5 @@
 """How the labelled rows were drawn: their probabilities, and whether the rows bear them out."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial

@@ -1,7 +1,5 @@
 """The user's table, of whichever library, as pandas frames that hold just the columns in use."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """The arguments that say how to read a frame."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any

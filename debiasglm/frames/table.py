@@ -1,7 +1,5 @@
 """A table after its first pass: cleaned, coded and counted, with the labelled rows at hand."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any

@@ -1,7 +1,5 @@
 """The outcome and the predicted covariates as numbers: which values are valid, and which is the event."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property

@@ -1,7 +1,5 @@
 """Transforms that look beyond their own row: finding them, and giving them one state for the whole table."""
 
-from __future__ import annotations
-
 import ast
 from collections.abc import Callable, Collection
 from typing import Any
@@ -31,7 +29,7 @@ def is_row_wise(function: Callable[[Columns, int], Any], columns: Columns, size:
         together = pd.DataFrame(function(columns, size))
         for row in _extreme_rows(together):
             alone = pd.DataFrame(function(take(dict(columns), np.array([row])), 1))
-            if not all(map(_same, alone.iloc[0], together.iloc[row])):
+            if not all(map(_same, alone.iloc[0], together.iloc[row], strict=False)):
                 return False
     except DataError:  # such as the bins of qcut, which other rows lack
         return False

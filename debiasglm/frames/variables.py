@@ -1,7 +1,5 @@
 """The outcome, the predicted covariates and their predictions, as the labelled rows show them."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 

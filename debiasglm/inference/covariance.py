@@ -1,7 +1,5 @@
 """The sandwich covariance, and its corrections for few labels and few clusters."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import reduce

@@ -1,7 +1,5 @@
 """The one estimating equation: the sum of `w [m + (R / pi)(psi - m)]` over all rows is zero."""
 
-from __future__ import annotations
-
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial

@@ -1,7 +1,5 @@
 """Projection on the dummies of any number of factors, without building them."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

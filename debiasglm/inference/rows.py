@@ -1,7 +1,5 @@
 """Weighted rows, and the sums and products of their scores and Jacobians."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import reduce

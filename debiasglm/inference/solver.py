@@ -1,7 +1,5 @@
 """Newton's method, which returns a verified root or raises."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 import numpy as np

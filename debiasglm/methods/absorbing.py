@@ -5,8 +5,6 @@ usual correction stays unbiased. What that centring misses when a covariate is p
 of the prediction errors, is estimated from pairs of labelled rows.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from functools import cached_property
 

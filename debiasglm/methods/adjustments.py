@@ -1,7 +1,5 @@
 """Two terms of order 1/n that the default methods add to the equation. Both vanish as labels accumulate."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

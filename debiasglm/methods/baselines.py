@@ -1,7 +1,5 @@
 """The fits that use one source alone: the labels, or the predictions."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from functools import partial
 

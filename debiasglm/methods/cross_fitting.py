@@ -1,7 +1,5 @@
 """A user's scikit-learn estimator as a source of predictions that no row's own label has shaped."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import Any
 

@@ -1,7 +1,5 @@
 """What the predictions bought, and whether there are labels enough to trust the intervals."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """Design-based supervised learning: the stand-in is the score that a learner expects."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import partial
 from typing import Any

@@ -1,7 +1,5 @@
 """Predictions and other evidence as standardised columns for the default learner."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial

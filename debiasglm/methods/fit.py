@@ -1,7 +1,5 @@
 """A solved equation: the estimate, and its covariance on demand."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any

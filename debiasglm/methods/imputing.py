@@ -1,7 +1,5 @@
 """DSL under a canonical link, where the learner absorbs the correction: labels stay and the rest is imputed."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from typing import cast
 

@@ -1,7 +1,5 @@
 """What each labelled row contributes to the equation, for the plain and the default covariance."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from debiasglm.arrays import Array

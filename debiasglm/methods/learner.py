@@ -1,7 +1,5 @@
 """The default learner: a penalised regression of one true value on the design and the predictions."""
 
-from __future__ import annotations
-
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property

@@ -1,7 +1,5 @@
 """The fixed-effect fit of a predicted covariate's errors, estimated from pairs of labelled rows."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -4,8 +4,6 @@ A variance is that of the fit with every row labelled, which only more rows can 
 labelling some: the sum over rows of `(1/pi - 1)` times the squared influence of the stand-in's error.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Prediction-powered inference: the stand-in is a multiple of the score on the predictions."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from functools import partial
 from numbers import Real

@@ -1,7 +1,5 @@
 """A sample and a family, from which each method's equation is built."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache, cached_property

@@ -1,7 +1,5 @@
 """Class shares by group: the learner's mean in the group, plus its mean error on the group's labelled rows."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Stand-ins for the true values: the predictions as they are, or a model of the truth given them."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Iterator

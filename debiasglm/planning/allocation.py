@@ -1,7 +1,5 @@
 """From each unit's need of a label to its probability of getting one."""
 
-from __future__ import annotations
-
 import numpy as np
 from scipy import optimize
 

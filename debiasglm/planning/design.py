@@ -1,7 +1,5 @@
 """The choice of units in one wave, from their needs."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The public function that chooses the rows to label."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 from numbers import Real

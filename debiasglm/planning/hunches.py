@@ -3,8 +3,6 @@
 Nothing here needs to be right: a wrong hunch costs precision, and never adds bias.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import numpy as np

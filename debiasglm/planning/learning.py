@@ -1,7 +1,5 @@
 """What the labels of earlier waves teach about each row's need."""
 
-from __future__ import annotations
-
 from contextlib import suppress
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """How much a label of each row would steady each coefficient."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 

@@ -1,7 +1,5 @@
 """Drawing a fixed number of units with given probabilities, spread over their strata and places."""
 
-from __future__ import annotations
-
 import numpy as np
 from scipy import spatial
 

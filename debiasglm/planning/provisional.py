@@ -1,7 +1,5 @@
 """Reading a table that has no labels yet, by letting each main prediction stand in for its true value."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """Quick fits on a few thousand rows, which is all the precision that a design needs."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The user's table: what a design reads from it besides the formula, and the copy that it gets back."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any
 

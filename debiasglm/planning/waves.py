@@ -7,8 +7,6 @@ With `W = R / pi` so far, a new draw `S` with chances `p`, and a `stake` that de
 has mean 1 however `p` was chosen: the bracket has mean 1 given everything before this wave.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

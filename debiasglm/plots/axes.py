@@ -1,7 +1,5 @@
 """What the figures share."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from debiasglm.errors import import_extra

@@ -1,7 +1,5 @@
 """A figure of merit against the number of labels or rows, with a curve for each method."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

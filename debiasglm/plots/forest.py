@@ -1,7 +1,5 @@
 """Several estimates of the same coefficients, with their intervals."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

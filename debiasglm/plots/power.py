@@ -1,7 +1,5 @@
 """Precision against the number of labels."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import pandas as pd

@@ -1,7 +1,5 @@
 """How well each prediction matches the labels."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

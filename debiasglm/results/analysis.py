@@ -1,7 +1,5 @@
 """What stands behind a result: its call, its rows and its solved equation, and what is derived from them."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -98,7 +96,7 @@ class Analysis:
     def is_read_by(self, call: Call) -> bool:
         """Whether a call finds the sample that was fitted."""
         try:
-            return all(map(_same, _fingerprint(self.problem.sample), _fingerprint(call.read_again()[0])))
+            return all(map(_same, _fingerprint(self.problem.sample), _fingerprint(call.read_again()[0]), strict=False))
         except DebiasError:
             return False
 

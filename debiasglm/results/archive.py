@@ -4,8 +4,6 @@ The numbers are stored, so they stay as published whatever later releases do. Th
 and what needs them (margins, forecasts, a refit) rebuilds the estimate from them when it is first asked for.
 """
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Mapping
 from contextlib import suppress

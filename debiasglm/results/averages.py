@@ -1,7 +1,5 @@
 """Averages over all rows of a function of the design, corrected where covariates are predicted."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial, reduce

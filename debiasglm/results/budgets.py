@@ -1,7 +1,5 @@
 """The fewest labels, and the cheapest mix of labels and rows, that reach a wanted precision."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """A call of a fitting function, kept so that it can be repeated with other options or saved."""
 
-from __future__ import annotations
-
 import copy
 import warnings
 from collections import Counter

@@ -1,7 +1,5 @@
 """The members of a result that its coefficients and their covariance determine."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

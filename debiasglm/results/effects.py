@@ -1,7 +1,5 @@
 """How a row's prediction changes with each column of its design."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The numbers and words of a fit, as plain data: all that its tables need."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 

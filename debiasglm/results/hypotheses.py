@@ -1,7 +1,5 @@
 """Tests of linear hypotheses, whose results do not depend on the covariates' units."""
 
-from __future__ import annotations
-
 import warnings
 from typing import Any
 

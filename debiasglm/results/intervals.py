@@ -1,7 +1,5 @@
 """Tests and intervals from estimates and standard errors."""
 
-from __future__ import annotations
-
 from numbers import Real
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Marginal effects, with the options and the tables of statsmodels' `get_margeff`."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from numbers import Integral, Real

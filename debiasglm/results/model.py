@@ -1,7 +1,5 @@
 """`res.model`: the names, rows and design that other packages look for on a statsmodels result."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import replace
 from functools import cached_property

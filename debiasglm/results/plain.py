@@ -3,8 +3,6 @@
 A frozen value is a tuple of a tag and what the tag needs. Saved results hold these, so no tag may change its meaning.
 """
 
-from __future__ import annotations
-
 import importlib
 import inspect
 import io

@@ -1,7 +1,5 @@
 """Forecasts and figures of a fitted result."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from numbers import Real
 from typing import Any

@@ -1,7 +1,5 @@
 """Predictions for new rows and for the sample's own."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 
@@ -150,7 +148,7 @@ def design_rows(option: str, values: Any, facts: Facts) -> Array:
         values = values[names]
     try:
         x = np.atleast_2d(np.asarray(values, float))
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         x = np.empty(0)
     if x.ndim != 2 or x.shape[1] != len(names):
         raise DataError(f"As a matrix, {option} must be numbers in the {len(names)} columns {listing(names, 10)}.")
@@ -206,7 +204,7 @@ def _per_row(option: str, values: Any, size: int, index: pd.Index | None) -> Arr
         values = values.to_numpy(na_value=np.nan) if values.hasnans else values.to_numpy()
     try:
         return np.broadcast_to(np.asarray(values, float), size)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise OptionError(f"{option}= must be a number, or a number for each of the {rows(size)}.") from None
 
 

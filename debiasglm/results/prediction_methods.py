@@ -1,7 +1,5 @@
 """The members of a result that predict."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import pandas as pd

@@ -1,7 +1,5 @@
 """The options of statsmodels' `.fit()`, as a change to the call behind a result."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from numbers import Integral
 from typing import Any

@@ -1,7 +1,5 @@
 """What a model predicts, and how that changes with its linear indices."""
 
-from __future__ import annotations
-
 import itertools
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """Opening saved results. Pickles name `restore`, so it must keep its name and stay in this module."""
 
-from __future__ import annotations
-
 import pickle
 from collections.abc import Mapping
 from typing import Any

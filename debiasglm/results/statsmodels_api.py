@@ -1,7 +1,5 @@
 """The fitted result. marginaleffects knows a model by the word "statsmodels" in its type, hence this module's name."""
 
-from __future__ import annotations
-
 import pickle
 from functools import cached_property
 from typing import Any

@@ -1,7 +1,5 @@
 """What the summary of a result says."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any
 

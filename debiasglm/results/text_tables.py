@@ -1,7 +1,5 @@
 """statsmodels' summary tables, in which users' text stays text in HTML, LaTeX and CSV."""
 
-from __future__ import annotations
-
 import csv
 import html
 import io

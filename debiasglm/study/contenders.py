@@ -1,7 +1,5 @@
 """The methods that a benchmark compares."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any

@@ -1,7 +1,5 @@
 """The rows of one repetition, and which of them keep their labels."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import numpy as np

@@ -3,8 +3,6 @@
 An argument has a row for each repetition, which is NaN if its fit failed, and a column for each coefficient.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from debiasglm.arrays import Array

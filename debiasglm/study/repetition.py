@@ -1,7 +1,5 @@
 """One repetition: every method, at every label count, on one draw of rows."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cache, cached_property
 

@@ -1,7 +1,5 @@
 """What a benchmark found."""
 
-from __future__ import annotations
-
 from collections import Counter
 from dataclasses import dataclass, field
 from functools import cached_property

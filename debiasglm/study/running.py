@@ -1,7 +1,5 @@
 """The public function that runs a benchmark."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace

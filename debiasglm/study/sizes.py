@@ -1,7 +1,5 @@
 """The numbers of labels and rows at which the methods are compared."""
 
-from __future__ import annotations
-
 from numbers import Real
 from typing import Any, cast
 
