@@ -16,7 +16,7 @@ from joblib import Parallel, delayed
 from simulations import Study, cluster_study, covariate_study, covariates, family_study, panel_study, rare_share, repeat
 
 import debiasglm as dg
-from debiasglm.families import FAMILIES
+from debiasglm.moments import FAMILIES
 
 #: A name, a maker of studies, a number of labels and a sampling design.
 Cell = tuple[str, Callable[[Any], Study], int, str]

@@ -6,9 +6,9 @@ from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
 from debiasglm.errors import OptionError, suggestion
-from debiasglm.frames import Spec
 from debiasglm.methods.dsl import DSL
 from debiasglm.methods.ppi import PPI
+from debiasglm.reading import Spec
 from debiasglm.results import DebiasedResults
 from debiasglm.results.analysis import Analysis
 from debiasglm.results.call import Call, is_corrected

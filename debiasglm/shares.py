@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from debiasglm.data.source import Source
 from debiasglm.errors import FewLabelsWarning, OptionError, listing, warn
-from debiasglm.frames import Sample, Spec, read_sample
-from debiasglm.frames.source import Source
-from debiasglm.frames.spec import column_list
 from debiasglm.methods.shares import estimate_shares
+from debiasglm.reading import Sample, Spec, read_sample
+from debiasglm.reading.spec import column_list
 
 _OPPOSITES = {"no": "yes", "n": "y", "false": "true", "f": "t"}
 _OPPOSITES |= {yes: no for no, yes in _OPPOSITES.items()}

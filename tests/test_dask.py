@@ -10,7 +10,7 @@ from scipy.special import expit
 
 import debiasglm as dg
 from debiasglm.errors import DataError, IdentificationError, OptionError, SamplingError
-from debiasglm.frames import Spec, read_sample
+from debiasglm.reading import Spec, read_sample
 
 
 @pytest.fixture(scope="module")
@@ -129,7 +129,7 @@ def test_only_the_columns_in_use_are_read(data):
 
 
 def test_a_table_that_is_mostly_labelled_is_not_collected(data, monkeypatch):
-    monkeypatch.setattr("debiasglm.frames.table.MOST_GATHERED", 1000)
+    monkeypatch.setattr("debiasglm.reading.table.MOST_GATHERED", 1000)
     with pytest.raises(DataError, match="More than 1,000 rows"):
         dg.dsl_glm("y ~ x", partitioned(data.fillna({"y": 0})), pred="y_llm")
 

@@ -8,9 +8,9 @@ import numpy as np
 from scipy import linalg
 
 from debiasglm.arrays import Array, cross_product, group_sums
+from debiasglm.data.partitions import add
 from debiasglm.inference.equation import Equation, Unlabeled
 from debiasglm.inference.rows import Rows, per_row, row_jacobian_products, weighted_products
-from debiasglm.partitions import add
 
 _MOST_LEVERAGE = 0.95  # a unit that alone identifies a term would otherwise have infinite influence
 _LEARNER_FREEDOM = 30  # the degrees of freedom that the learner's expected meat counts for

@@ -7,10 +7,10 @@ from functools import cached_property, partial
 import numpy as np
 
 from debiasglm.arrays import Array
-from debiasglm.families import Family
+from debiasglm.data.partitions import Partitions, add
 from debiasglm.inference.rows import Rows, score_and_jacobian
 from debiasglm.inference.solver import MAXITER, NoRoot, solve, solve_penalised
-from debiasglm.partitions import Partitions, add
+from debiasglm.moments import Family
 
 _ROUGH_STEPS = 6
 

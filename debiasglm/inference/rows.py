@@ -7,8 +7,8 @@ from functools import reduce
 import numpy as np
 
 from debiasglm.arrays import Array, cross_product
-from debiasglm.families import Family
-from debiasglm.partitions import add
+from debiasglm.data.partitions import add
+from debiasglm.moments import Family
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 
 from debiasglm.arrays import Array
-from debiasglm.families import Family
 from debiasglm.inference.rows import Rows, score_and_jacobian
+from debiasglm.moments import Family
 
 MAXITER = 80
 _TOLERANCE = 1e-6  # of the last step, which is still taken: the error left is about its square

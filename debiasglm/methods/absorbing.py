@@ -11,12 +11,12 @@ from functools import cached_property
 import numpy as np
 
 from debiasglm.arrays import Array, columns_to_matrix
+from debiasglm.data.partitions import Partitions
 from debiasglm.errors import IdentificationError, listing
-from debiasglm.frames import Block, Prediction, Sample
 from debiasglm.inference.fixed_effects import FixedEffects, is_nested
 from debiasglm.inference.rows import Rows
 from debiasglm.methods.pairs import Pairs
-from debiasglm.partitions import Partitions
+from debiasglm.reading import Block, Prediction, Sample
 
 _MANY_LEVELS, _SMALL_LEVEL = 50, 50
 _SPARE_LABELS = 20  # labelled rows that share a level with another; fewer cannot show that a term never varies

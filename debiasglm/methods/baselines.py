@@ -6,11 +6,11 @@ from functools import partial
 import numpy as np
 
 from debiasglm.errors import OptionError
-from debiasglm.frames import Layout
 from debiasglm.inference.solver import MAXITER
 from debiasglm.methods.fit import Fit, solved
 from debiasglm.methods.problem import Problem
 from debiasglm.methods.stand_ins import plug_in
+from debiasglm.reading import Layout
 
 _DROP_TERMS = "Drop or merge the terms that separate them."
 

@@ -7,9 +7,9 @@ import numpy as np
 from tqdm import tqdm
 
 from debiasglm.arrays import Array, columns_to_matrix
+from debiasglm.data.partitions import Partitions
 from debiasglm.errors import DataError, OptionError, import_extra
-from debiasglm.frames import Block, Prediction, Sample, Target
-from debiasglm.partitions import Partitions
+from debiasglm.reading import Block, Codebook, Prediction, Sample
 
 FOLDS, REPEATS = 5, 3
 
@@ -79,7 +79,7 @@ def _fresh(estimator: Any, seed: int) -> Any:
     return model.set_params(**dict.fromkeys(unseeded, seed))
 
 
-def _fit_predict(model: Any, target: Target, x: Array, y: Array, new: Array) -> Array:
+def _fit_predict(model: Any, target: Codebook, x: Array, y: Array, new: Array) -> Array:
     name = type(model).__name__
     if not import_extra("sklearn.base", "learn").is_classifier(model):
         return np.column_stack([model.fit(x, column).predict(new) for column in y.T])

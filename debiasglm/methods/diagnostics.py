@@ -7,8 +7,8 @@ import numpy as np
 
 from debiasglm.arrays import Array
 from debiasglm.errors import FewLabelsWarning, warn
-from debiasglm.families.quantile import Quantile
 from debiasglm.methods.fit import Fit
+from debiasglm.moments.quantile import Quantile
 
 # Below these counts, coverage fell short in the simulations of benchmarks/intervals.py.
 FEWEST_LABELS, FEWEST_EVENTS, FEWEST_IN_CELL, FEWEST_CLUSTERS = 30, 5, 10, 10

@@ -6,11 +6,11 @@ from typing import cast
 import numpy as np
 
 from debiasglm.arrays import Array
-from debiasglm.frames import Block
 from debiasglm.inference.covariance import Contributions
 from debiasglm.inference.equation import Equation, Unlabeled
 from debiasglm.inference.rows import Rows, row_scores, weighted_products
 from debiasglm.methods.problem import Problem, Setup
+from debiasglm.reading import Block
 
 _UNSEEN = 1  # the weight, in labels, of the chance that a label is a coin toss
 

@@ -7,11 +7,11 @@ from functools import cached_property
 import numpy as np
 
 from debiasglm.arrays import Array, columns_to_matrix
-from debiasglm.families import FAMILIES, Family
-from debiasglm.families.glm import expit
 from debiasglm.inference.covariance import Units, leave_out_moves
 from debiasglm.inference.rows import Rows, row_jacobian_products, row_scores, score_and_jacobian, weighted_products
 from debiasglm.inference.solver import NoRoot, solve_penalised
+from debiasglm.moments import FAMILIES, Family
+from debiasglm.moments.glm import expit
 
 _FAMILY_OF = {
     "binary": "logit",

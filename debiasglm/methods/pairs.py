@@ -6,8 +6,8 @@ import numpy as np
 
 from debiasglm.arrays import Array, group_sums
 from debiasglm.errors import IdentificationError
-from debiasglm.frames import Block
 from debiasglm.inference.fixed_effects import FixedEffects, is_nested
+from debiasglm.reading import Block
 
 _PROBES = 16
 _ENOUGH_PAIRS = 20

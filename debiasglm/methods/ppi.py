@@ -9,7 +9,6 @@ import numpy as np
 
 from debiasglm.arrays import Array
 from debiasglm.errors import OptionError
-from debiasglm.frames import Block
 from debiasglm.inference.rows import Rows, row_scores, score_and_jacobian, weighted_products
 from debiasglm.inference.solver import MAXITER, NoRoot
 from debiasglm.methods.adjustments import without_squared_noise
@@ -17,6 +16,7 @@ from debiasglm.methods.baselines import can_plug_in, fit_complete
 from debiasglm.methods.fit import Fit, no_solution, solved
 from debiasglm.methods.problem import Problem, Setup, StandIn
 from debiasglm.methods.stand_ins import LabelModel, plug_in
+from debiasglm.reading import Block
 
 _ADVICE = "Use dsl_glm, label more rows or drop the term."
 _FALLBACKS = np.concatenate([np.linspace(0, 1, 21), [0.001, 0.005, 0.02]])

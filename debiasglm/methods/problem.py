@@ -8,17 +8,17 @@ from typing import Any
 import numpy as np
 
 from debiasglm.arrays import Array
+from debiasglm.data.blocks import block_slices, take
+from debiasglm.data.partitions import Partitions
 from debiasglm.errors import DataError, IdentificationError, OptionError
-from debiasglm.families import Family
-from debiasglm.frames import Block, Sample
-from debiasglm.frames.blocks import block_slices, take
 from debiasglm.inference.covariance import Units
 from debiasglm.inference.equation import Equation, Unlabeled
 from debiasglm.inference.rows import Rows
 from debiasglm.methods.absorbing import Absorbed, Centring
 from debiasglm.methods.pairs import Pairs
 from debiasglm.methods.stand_ins import LabelModel, true_rows
-from debiasglm.partitions import Partitions
+from debiasglm.moments import Family
+from debiasglm.reading import Block, Sample
 
 StandIn = Callable[[Block], list[Rows]]
 

@@ -9,11 +9,11 @@ import numpy as np
 from scipy import sparse, special
 
 from debiasglm.arrays import Array, group_sums
+from debiasglm.data.partitions import add
 from debiasglm.errors import OptionError
-from debiasglm.frames import Block, Sample
 from debiasglm.inference.covariance import Units
 from debiasglm.methods.stand_ins import LabelModel
-from debiasglm.partitions import add
+from debiasglm.reading import Block, Sample
 
 MOST_GROUPS = 1_000_000
 

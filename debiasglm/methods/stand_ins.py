@@ -9,12 +9,12 @@ import numpy as np
 
 from debiasglm.arrays import Array
 from debiasglm.errors import NoSolutionError
-from debiasglm.frames import Block, Layout, Sample, Target
 from debiasglm.inference.covariance import Units
 from debiasglm.inference.rows import Rows, index_changes
 from debiasglm.inference.solver import NoRoot
 from debiasglm.methods.features import Features
 from debiasglm.methods.learner import Learner
+from debiasglm.reading import Block, Codebook, Layout, Sample
 
 _MOST_SCENARIOS = 64  # past this many combinations of classes, the widest variables take their likeliest
 _RESIDUAL_QUANTILES = (np.arange(12) + 0.5) / 12
@@ -31,7 +31,7 @@ def true_rows(layout: Layout, labeled: Block) -> Rows:
 def plug_in(layout: Layout, block: Block) -> list[Rows]:
     """The rows with each main prediction in place of its true value."""
 
-    def guess(target: Target) -> Array:
+    def guess(target: Codebook) -> Array:
         position = layout.main_prediction(target)
         assert position is not None
         return layout.predictions[position].filled(block.evidence[position])
@@ -47,7 +47,7 @@ class Belief:
     """What the learner of one target expects, and how it builds its design."""
 
     layout: Layout
-    target: Target
+    target: Codebook
     uses_design: bool
     features: Features
     learner: Learner
@@ -56,7 +56,7 @@ class Belief:
     nudge: Array | None = None
 
     @classmethod
-    def fit(cls, layout: Layout, target: Target, labeled: Block, uses_design: bool) -> Belief:
+    def fit(cls, layout: Layout, target: Codebook, labeled: Block, uses_design: bool) -> Belief:
         is_outcome = target is layout.outcome
         x = layout.true_x(labeled)
         leading, evidence, trusted = _inputs(layout, target, uses_design, labeled, x)
@@ -107,7 +107,7 @@ class Belief:
 
 
 def _inputs(
-    layout: Layout, target: Target, uses_design: bool, block: Block, x: Array
+    layout: Layout, target: Codebook, uses_design: bool, block: Block, x: Array
 ) -> tuple[list[Array], list[Array], list[bool]]:
     """A learner's leading columns (the constant first), its evidence, and which evidence is trusted."""
     is_outcome = target is layout.outcome

@@ -10,16 +10,16 @@ import numpy as np
 from debiasglm.api import caller_namespace
 from debiasglm.arrays import Array
 from debiasglm.errors import DataError, OptionError
-from debiasglm.families import get_family
-from debiasglm.frames import Spec
-from debiasglm.frames.spec import column_list
 from debiasglm.methods.dsl import DSL
 from debiasglm.methods.problem import Problem
+from debiasglm.moments import get_family
 from debiasglm.planning import tables
 from debiasglm.planning.design import FLOOR, Design
 from debiasglm.planning.learning import learnt_variances, read_labels
 from debiasglm.planning.needs import Needs, needs_by_hunch
 from debiasglm.planning.provisional import labeled_by_predictions
+from debiasglm.reading import Spec
+from debiasglm.reading.spec import column_list
 from debiasglm.results.call import Call
 
 

@@ -9,10 +9,10 @@ import numpy as np
 from scipy import special
 
 from debiasglm.arrays import Array
-from debiasglm.families import Family
-from debiasglm.frames import Block, Layout, Sample, Target
 from debiasglm.inference.rows import Rows
+from debiasglm.moments import Family
 from debiasglm.planning.rough import Scenario, rough_fit, thinned
+from debiasglm.reading import Block, Codebook, Layout, Sample
 
 #: The chance that a prediction says nothing about its row; for a label, this is 1 minus Cohen's kappa.
 _DOUBT = 0.25
@@ -27,7 +27,7 @@ class Panel:
     """The predictions of one true value, sorted into opinions and measures of confidence by their positions."""
 
     layout: Layout
-    target: Target
+    target: Codebook
     #: Further opinions, with the slope and intercept that put each on the main one's scale.
     votes: dict[int, tuple[Array | float, Array | float]]
     #: Columns that are higher on surer rows (False), or that grow with the chance of an event (True).
@@ -36,7 +36,7 @@ class Panel:
     reference: Block
 
     @classmethod
-    def of(cls, layout: Layout, target: Target, some: Block) -> Panel:
+    def of(cls, layout: Layout, target: Codebook, some: Block) -> Panel:
         panel = cls(layout, target, {}, {}, some)
         main = panel.main(some)
         for position, prediction in enumerate(layout.predictions):
@@ -167,7 +167,7 @@ class Hunches:
         return [(mean + step * spread, np.full(len(block), 1 / len(steps))) for step in steps]
 
 
-def _typical(target: Target, values: Array) -> Array:
+def _typical(target: Codebook, values: Array) -> Array:
     """The mean, with one more row spread over the classes so that none is impossible."""
     if not target.discrete:
         return values.mean(axis=0)

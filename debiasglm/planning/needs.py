@@ -6,15 +6,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from debiasglm.arrays import Array, group_sums
+from debiasglm.data.blocks import block_slices
 from debiasglm.errors import OptionError, listing, suggestion
-from debiasglm.frames import Block
-from debiasglm.frames.blocks import block_slices
 from debiasglm.inference.fixed_effects import FixedEffects
 from debiasglm.inference.rows import row_scores, score_and_jacobian
 from debiasglm.methods.fit import from_basis
 from debiasglm.methods.problem import Problem
 from debiasglm.planning.hunches import Hunches
 from debiasglm.planning.rough import Scenario, rough_fit, thinned
+from debiasglm.reading import Block
 
 _MOST_AXES = 8  # neighbours mean little in more dimensions than this
 

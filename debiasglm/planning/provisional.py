@@ -9,11 +9,12 @@ import numpy as np
 import pandas as pd
 
 from debiasglm.arrays import Array
+from debiasglm.data import columns
+from debiasglm.data.source import Source
 from debiasglm.errors import DataError, OptionError
-from debiasglm.frames import Spec, columns
-from debiasglm.frames.formula import Formula
-from debiasglm.frames.roles import Roles
-from debiasglm.frames.source import Source
+from debiasglm.formula.formula import Formula
+from debiasglm.reading import Spec
+from debiasglm.reading.roles import Roles
 from debiasglm.results.call import Call
 
 _MOST_CLASSES = 30

@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from debiasglm.arrays import Array
-from debiasglm.families import Family
-from debiasglm.frames import Block
+from debiasglm.data.partitions import Partitions
 from debiasglm.inference.equation import Equation
 from debiasglm.inference.rows import Rows
-from debiasglm.partitions import Partitions
+from debiasglm.moments import Family
+from debiasglm.reading import Block
 
 _ROWS, _ROWS_PER_COLUMN = 10_000, 50
 _GOLDEN = (np.sqrt(5) - 1) / 2

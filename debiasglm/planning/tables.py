@@ -8,12 +8,13 @@ import numpy as np
 import pandas as pd
 
 from debiasglm.arrays import Array
+from debiasglm.data import columns
+from debiasglm.data.source import Source
 from debiasglm.errors import DataError, OptionError, listing
-from debiasglm.frames import Spec, columns
-from debiasglm.frames.coding import fold
-from debiasglm.frames.source import Source
-from debiasglm.frames.table import Table
 from debiasglm.planning.waves import Earlier
+from debiasglm.reading import Spec
+from debiasglm.reading.coding import fold
+from debiasglm.reading.table import Table
 
 
 def as_pandas(data: Any) -> pd.DataFrame:

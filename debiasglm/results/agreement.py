@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from debiasglm.arrays import Array
-from debiasglm.frames import Prediction, Sample, Target
+from debiasglm.reading import Codebook, Prediction, Sample
 from debiasglm.results.intervals import ratio
 
 _MEASURES = ("accuracy", "precision", "recall", "kappa", "correlation")
@@ -31,7 +31,7 @@ def agreement_rows(sample: Sample) -> list[dict[str, Any]]:
     return rows
 
 
-def _measures(prediction: Prediction, target: Target, true: Array, said: Array, weight: Array) -> dict[str, Any]:
+def _measures(prediction: Prediction, target: Codebook, true: Array, said: Array, weight: Array) -> dict[str, Any]:
     if prediction.words:
         return {}
     hard = bool(np.isin(said, (0, 1)).all())

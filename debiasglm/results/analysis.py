@@ -9,12 +9,12 @@ import pandas as pd
 
 from debiasglm.arrays import Array
 from debiasglm.errors import DataError, DebiasError, OptionError
-from debiasglm.families import Family
-from debiasglm.frames import Sample
 from debiasglm.methods.baselines import fit_expert, fit_llm
 from debiasglm.methods.diagnostics import effective_labels
 from debiasglm.methods.fit import Fit
 from debiasglm.methods.problem import Problem
+from debiasglm.moments import Family
+from debiasglm.reading import Sample
 from debiasglm.results.agreement import agreement_rows
 from debiasglm.results.call import Call
 from debiasglm.results.facts import Facts

@@ -15,11 +15,11 @@ import pandas as pd
 
 from debiasglm.arrays import Array
 from debiasglm.errors import DataError, DebiasError, DebiasWarning, OptionError, import_extra, warn
-from debiasglm.families import Family, get_family
-from debiasglm.frames import Spec
-from debiasglm.frames.portable import matrix_from, to_plain
 from debiasglm.methods.dsl import DSL
 from debiasglm.methods.ppi import PPI
+from debiasglm.moments import Family, get_family
+from debiasglm.reading import Spec
+from debiasglm.reading.portable import matrix_from, to_plain
 from debiasglm.results.analysis import Analysis
 from debiasglm.results.call import Call
 from debiasglm.results.facts import Facts

@@ -9,12 +9,12 @@ import numpy as np
 from scipy import linalg
 
 from debiasglm.arrays import Array
-from debiasglm.frames import Block
+from debiasglm.data.partitions import add
 from debiasglm.inference.equation import Unlabeled
 from debiasglm.inference.rows import Rows, row_scores
 from debiasglm.methods.fit import Fit
 from debiasglm.methods.problem import Problem
-from debiasglm.partitions import add
+from debiasglm.reading import Block
 from debiasglm.results.analysis import Analysis
 from debiasglm.results.response import Response
 

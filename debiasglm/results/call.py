@@ -10,16 +10,16 @@ import numpy as np
 import pandas as pd
 
 from debiasglm.arrays import Array
+from debiasglm.data.source import Source
 from debiasglm.errors import DebiasWarning, OptionError, suggestion
-from debiasglm.families import Family, get_family
-from debiasglm.frames import Layout, Sample, Spec, read_sample
-from debiasglm.frames.chunks import read_chunk, read_variable
-from debiasglm.frames.coding import Coding
-from debiasglm.frames.roles import Roles
-from debiasglm.frames.source import Source
 from debiasglm.inference.solver import MAXITER
 from debiasglm.methods.dsl import DSL
 from debiasglm.methods.ppi import PPI
+from debiasglm.moments import Family, get_family
+from debiasglm.reading import Layout, Sample, Spec, read_sample
+from debiasglm.reading.chunks import read_chunk, read_variable
+from debiasglm.reading.coding import Coding
+from debiasglm.reading.roles import Roles
 
 _POSITION = "position="
 

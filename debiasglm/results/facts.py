@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from debiasglm.arrays import Array
-from debiasglm.frames import Sample
 from debiasglm.methods.diagnostics import warn_if_few
 from debiasglm.methods.fit import Fit
+from debiasglm.reading import Sample
 from debiasglm.results.call import Call
 
 

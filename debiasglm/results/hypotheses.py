@@ -10,7 +10,7 @@ from statsmodels.tools.sm_exceptions import ValueWarning
 
 from debiasglm.arrays import Array
 from debiasglm.errors import OptionError, listing
-from debiasglm.frames.constraints import linear_constraint
+from debiasglm.formula.constraints import linear_constraint
 from debiasglm.results.facts import Facts
 from debiasglm.results.intervals import ratio
 

@@ -11,8 +11,8 @@ from statsmodels.iolib.table import SimpleTable
 
 from debiasglm.arrays import Array, columns_to_matrix
 from debiasglm.errors import OptionError, check_choice, listing, suggestion
-from debiasglm.frames import Block
 from debiasglm.inference.rows import Rows
+from debiasglm.reading import Block
 from debiasglm.results.analysis import Analysis
 from debiasglm.results.averages import NO_OUTCOME, Average, average, own_columns
 from debiasglm.results.effects import Effects

@@ -8,8 +8,8 @@ import pandas as pd
 from scipy import special
 
 from debiasglm.arrays import Array, columns_to_matrix
+from debiasglm.data.source import Source
 from debiasglm.errors import DataError, OptionError, check_choice, listing, rows, suggestion
-from debiasglm.frames.source import Source
 from debiasglm.inference.rows import Rows
 from debiasglm.results import averages
 from debiasglm.results.analysis import Analysis

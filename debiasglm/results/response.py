@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from debiasglm.arrays import Array
-from debiasglm.families import Family
 from debiasglm.inference.rows import Rows
+from debiasglm.moments import Family
 from debiasglm.results.call import has_log_link
 
 _STEP = 1e-4  # balances rounding against truncation in a second difference

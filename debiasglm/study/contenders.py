@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from debiasglm.errors import OptionError, check_choice
-from debiasglm.frames import Block, Layout, Sample
 from debiasglm.methods.baselines import can_plug_in, fit_expert, fit_llm
 from debiasglm.methods.dsl import DSL
 from debiasglm.methods.fit import Fit
 from debiasglm.methods.ppi import PPI
 from debiasglm.methods.problem import Problem
+from debiasglm.reading import Block, Layout, Sample
 
 BASELINE = "expert"
 

@@ -7,10 +7,10 @@ import pandas as pd
 
 from debiasglm.arrays import Array
 from debiasglm.errors import DataError
-from debiasglm.frames import Sample
 from debiasglm.methods.problem import Problem
 from debiasglm.planning.design import FLOOR, Design
 from debiasglm.planning.needs import needs_by_hunch
+from debiasglm.reading import Sample
 
 
 @dataclass(frozen=True)

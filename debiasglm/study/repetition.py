@@ -8,12 +8,12 @@ from threadpoolctl import threadpool_limits
 
 from debiasglm.arrays import Array
 from debiasglm.errors import DebiasError, OptionError
-from debiasglm.families import Family
-from debiasglm.frames import Sample
 from debiasglm.inference.solver import NoRoot
 from debiasglm.methods.fit import Fit
 from debiasglm.methods.problem import Problem
+from debiasglm.moments import Family
 from debiasglm.planning.design import Design
+from debiasglm.reading import Sample
 from debiasglm.results.intervals import interval
 from debiasglm.study.contenders import BASELINE, Contender, narrowed
 from debiasglm.study.draws import Draw, row_design

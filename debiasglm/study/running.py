@@ -13,15 +13,15 @@ from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 from debiasglm.api import caller_namespace
+from debiasglm.data.source import Source
 from debiasglm.errors import DataError, OptionError, SamplingError, rows, suggestion
-from debiasglm.families import Family, get_family
-from debiasglm.frames import Sample, Spec
-from debiasglm.frames.source import Source
 from debiasglm.methods.baselines import fit_expert
 from debiasglm.methods.dsl import DSL
 from debiasglm.methods.problem import Problem
+from debiasglm.moments import Family, get_family
 from debiasglm.planning.provisional import labeled_by_predictions
 from debiasglm.planning.tables import as_pandas
+from debiasglm.reading import Sample, Spec
 from debiasglm.results.call import Call, is_corrected
 from debiasglm.results.facts import Facts
 from debiasglm.study.contenders import choose

@@ -4,7 +4,7 @@ import pytest
 
 import debiasglm as dg
 from debiasglm.errors import DataError, OptionError
-from debiasglm.frames import Spec, read_sample
+from debiasglm.reading import Spec, read_sample
 from debiasglm.study.draws import Draw
 from debiasglm.study.sizes import grid
 

@@ -1,0 +1,1 @@
+"""Audits of the sample and of the design."""

@@ -1,0 +1,1 @@
+"""Frames, columns, codebooks and blocks of rows."""

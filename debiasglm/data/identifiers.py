@@ -1,0 +1,51 @@
+"""Columns of ids, such as clusters and fixed effects, which may have millions of distinct values."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from debiasglm.arrays import Array
+from debiasglm.data.columns import Values
+from debiasglm.errors import DataError, listing
+
+
+@dataclass(frozen=True)
+class Distinct:
+    """The ids in some parts of a table."""
+
+    ids: pd.Index
+
+    @classmethod
+    def of(cls, values: Values) -> Distinct:
+        if isinstance(values, pd.Categorical):
+            return cls(values.categories[pd.unique(values.codes)].infer_objects())
+        return cls(pd.Index(pd.unique(values)))
+
+    def __add__(self, other: Distinct) -> Distinct:
+        return Distinct(self.ids.append(other.ids).unique())
+
+
+class Identifiers:
+    """The sorted ids of a whole column."""
+
+    def __init__(self, name: str, distinct: Distinct) -> None:
+        self.name, ids = name, distinct.ids
+        if ids.dtype.kind == "O":
+            ids = ids.astype(str).unique()
+            clash = sorted(ids[ids.str.lower().duplicated(keep=False)], key=str.lower)
+            if clash:
+                raise DataError(
+                    f"Column {name!r} has ids that differ only in letter case: {listing(clash)}. "
+                    "Give them one spelling if they are the same, or pass integer codes (pandas.factorize) if not."
+                )
+        self.index = ids.sort_values()
+
+    def codes(self, values: Values) -> Array:
+        """The position of each row's id."""
+        if not isinstance(values, pd.Categorical):
+            return self._positions(pd.Index(values, copy=False))
+        return self._positions(values.categories)[values.codes]
+
+    def _positions(self, ids: pd.Index) -> Array:
+        return np.asarray(self.index.get_indexer(ids.astype(str) if self.index.dtype.kind == "O" else ids))

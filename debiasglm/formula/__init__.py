@@ -1,0 +1,1 @@
+"""Formulas and their design matrices. The only user of patsy and formulaic."""

@@ -1,0 +1,155 @@
+"""A formula with its names resolved: which are variables and which the caller's objects, and their evaluation."""
+
+import builtins
+import importlib
+import re
+from collections.abc import Collection, Iterable, Mapping
+from functools import cached_property
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import patsy.builtins
+
+from debiasglm.data.columns import other_columns
+from debiasglm.errors import DataError, suggestion
+from debiasglm.formula.expressions import INDEX, Columns, Expression, parse_formula
+
+_MULTIPLIES = re.compile(r"\*|\b(power|pow|square|multiply)\(")
+_SAFE_INTEGER = 2**12  # its fifth power still fits in 64 bits
+
+
+class Namespace(dict):
+    """The caller's objects that a formula names. Modules are pickled by name."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        modules = {name: value.__name__ for name, value in self.items() if isinstance(value, ModuleType)}
+        return _restore_namespace, (modules, {k: v for k, v in self.items() if k not in modules})
+
+
+def _restore_namespace(modules: dict[str, str], others: dict[str, Any]) -> Namespace:
+    return Namespace({name: importlib.import_module(module) for name, module in modules.items()} | others)
+
+
+class Formula:
+    """A parsed formula. `variables` are the names that have a value per row."""
+
+    def __init__(
+        self, text: str, engine: str, columns: Collection[Any], caller: Mapping[str, Any], size: int | None
+    ) -> None:
+        self.text, self.engine = text, engine
+        self.outcome, self.terms = parse_formula(text, engine)
+        expressions = [self.outcome, *self.factors]
+        functions = {name for expression in expressions for name in expression.functions}
+        alone = {expression.variable for expression in expressions}
+        self.variables: list[str] = []
+        self.namespace = Namespace(np=np, pd=pd)
+        for name in dict.fromkeys(name for expression in expressions for name in expression.names):
+            if name not in functions and (name in columns or _is_column(caller.get(name), size)):
+                self.variables.append(name)
+            elif name in alone or not (name in caller or name in self._builtins() or hasattr(builtins, name)):
+                raise DataError(self._not_found(name, name in functions, columns))
+            elif name in caller and not (name in functions and not callable(caller[name])):
+                self.namespace[name] = caller[name]
+
+    def _not_found(self, name: str, is_called: bool, columns: Collection[Any]) -> str:
+        if not is_called:
+            return f"The formula names {name!r}, which is not a column of the data.{other_columns(name, columns)}"
+        if name in columns:
+            return f"The formula uses {name!r} both as a function and as a column. Rename the column."
+        return (
+            f"The formula calls {name!r}, which is not a function that it can see.{suggestion(name, self._builtins())}"
+        )
+
+    @cached_property
+    def factors(self) -> list[Expression]:
+        """The distinct factors on the right-hand side."""
+        return list(dict.fromkeys(factor for term in self.terms for factor in term))
+
+    @cached_property
+    def computed(self) -> list[Expression]:
+        """The expressions, on either side, that are more than a variable or its `C()`."""
+        return [expression for expression in (self.outcome, *self.factors) if expression.computed]
+
+    @property
+    def strings(self) -> set[str]:
+        """The text in quotes, such as a reference level."""
+        return {text for factor in (self.outcome, *self.factors) for text in factor.strings}
+
+    def variables_of(self, *factors: Expression) -> list[str]:
+        used = {name for factor in factors for name in factor.names}
+        return [name for name in self.variables if name in used]
+
+    def is_factor(self, name: str) -> bool:
+        """Whether the formula wraps a variable in `C()`."""
+        return any(factor.inside_c == name for factor in self.factors)
+
+    def stands_alone(self, name: str) -> bool:
+        """Whether a variable is a factor by itself, with or without `C()`."""
+        return any(factor.variable == name for factor in self.factors)
+
+    def is_computed_on(self, name: str) -> bool:
+        """Whether a variable enters an expression other than `C()`."""
+        return any(name in expression.names for expression in self.computed)
+
+    def uses_accessor(self, name: str, accessor: str) -> bool:
+        """Whether an expression uses a variable's `.str` or `.cat` methods."""
+        return any(re.search(rf"\b{re.escape(name)}\W*\.\s*{accessor}\b", e.code) for e in self.computed)
+
+    def as_series(self, columns: Columns, names: Iterable[str]) -> dict[str, pd.Series]:
+        """Those of the named variables that are among the columns, as users' expressions expect them."""
+        index = columns.get(INDEX)
+        return {n: pd.Series(self._widened(n, columns[n]), index, copy=False) for n in names if n in columns}
+
+    def _widened(self, name: str, values: Any) -> Any:
+        """Numbers in a dtype in which arithmetic neither overflows nor wraps below zero."""
+        if not isinstance(values, np.ndarray) or values.dtype.kind not in "iuf" or not self.is_computed_on(name):
+            return values
+        multiplied = any(name in e.names and _MULTIPLIES.search(e.code) for e in self.computed)
+        if values.dtype.kind == "f" or (multiplied and np.abs(values, dtype=float).max(initial=0) > _SAFE_INTEGER):
+            return values.astype(float, copy=False)
+        return values.astype(np.int64, copy=False)
+
+    def evaluate(self, expression: Expression, columns: Columns) -> pd.Series:
+        """The value of an expression that is one column."""
+        value = self.value_of(expression, columns)
+        if np.ndim(value) != 1 or (INDEX in columns and len(value) != len(columns[INDEX])):
+            raise DataError(f"{expression.code} must be one column with a value for each row.")
+        return pd.Series(value, name=expression.code)
+
+    def value_of(self, expression: Expression, columns: Columns) -> Any:
+        """An expression's value on some rows, with `C()` as a plain conversion to categories."""
+        data = self.as_series(columns, self.variables_of(expression))
+        plain = {"Q": data.__getitem__, "C": _as_categories}
+        try:
+            with np.errstate(all="ignore"):
+                value = eval(expression.code, self._builtins() | self.namespace | plain | data)
+        except Exception as error:
+            raise DataError(f"Cannot evaluate {expression.code!r}: {error}") from error
+        value = getattr(value, "__wrapped__", value)
+        return pd.DataFrame(value) if isinstance(value, dict) else value  # as formulaic's splines are
+
+    def refuse_misaligned(self, columns: Columns) -> None:
+        """Raise if an expression reads another frame's column, as `np.log(other.x)` does, on other rows."""
+        for expression in self.computed:
+            if any(isinstance(self.namespace.get(name), pd.Series | pd.DataFrame) for name in expression.names):
+                value = self.value_of(expression, columns)
+                if isinstance(value, pd.Series | pd.DataFrame) and not value.index.equals(columns[INDEX]):
+                    raise DataError(
+                        f"{expression.code} reads values from outside the data, whose rows are not those in use. "
+                        "Put them in a column of the data and name that column."
+                    )
+
+    def _builtins(self) -> dict[str, Any]:
+        if self.engine == "patsy":
+            return {name: getattr(patsy.builtins, name) for name in patsy.builtins.__all__} | {"np": np, "pd": pd}
+        return dict(importlib.import_module("formulaic.transforms").TRANSFORMS, pd=pd)
+
+
+def _as_categories(values: Any, *_: Any, **__: Any) -> Any:
+    return values.astype("category") if isinstance(values, pd.Series) else pd.Categorical(values)
+
+
+def _is_column(value: Any, size: int | None) -> bool:
+    return isinstance(value, pd.Series | np.ndarray | list) and np.shape(value) == (size,)

@@ -1,0 +1,111 @@
+"""Designs by formulaic, which builds the whole matrix. It is slow to import, so this module is imported on demand."""
+
+import re
+import threading
+import warnings
+from typing import Any
+
+import formulaic
+import numpy as np
+import pandas as pd
+from formulaic.errors import DataMismatchWarning
+from formulaic.parser import types
+
+from debiasglm.errors import DataError, rows
+from debiasglm.formula.design import Design, Matrix, in_patsy_order, spans
+from debiasglm.formula.expressions import INDEX, Columns, Expression, Term
+from debiasglm.formula.formula import Formula
+
+_WARNING_FILTERS = threading.Lock()  # they are global, and Dask evaluates partitions in threads
+
+
+class FormulaicDesign(Design):
+    """`spec` is formulaic's own account of the columns."""
+
+    spec: Any
+
+    def __init__(self, formula: Formula, terms: list[Term]) -> None:
+        self.formula = formula
+        parsed = dict(zip(formula.terms, formulaic.Formula(formula.text, _ordering="none").rhs, strict=True))
+        parsed.setdefault((), types.Term([types.Factor("1", eval_method="literal")]))
+        self.term_factors = {str(parsed[term]) if term else "Intercept": term for term in terms}
+        right = formulaic.Formula([parsed[term] for term in terms], _ordering="none")
+        self.spec = formulaic.ModelSpec(right, na_action="ignore", output="numpy")
+        #: Each factor as formulaic spells it.
+        self._spelling = {
+            factor: own.expr
+            for term in terms
+            for factor, own in zip(term, (f for f in parsed[term].factors if not _is_literal(f)), strict=True)
+        }
+
+    @classmethod
+    def _learn(cls, formula: Formula, terms: list[Term], columns: Columns, size: int) -> FormulaicDesign:
+        design = cls(formula, terms)
+        design.spec = design._materialise(columns, size).model_spec
+        if (ordered := in_patsy_order(terms, design._is_numeric)) != terms:
+            return cls._learn(formula, ordered, columns, size)
+        design.names = list(design.spec.column_names)
+        design.terms = spans(design.term_factors, (len(term.columns) for term in design.spec.structure))
+        return design
+
+    def _is_numeric(self, factor: Expression) -> bool:
+        kind, _ = self.spec.encoder_state.get(self._spelling[factor], (None, None))
+        return kind is not types.Factor.Kind.CATEGORICAL
+
+    def _drop_other_terms(self, whole: Design) -> None:
+        kept = [part for part, name in zip(self.spec.structure, whole.terms, strict=True) if name in self.terms]
+        terms = formulaic.Formula([part.term for part in kept], _ordering="none")
+        self.spec = self.spec.update(formula=terms, structure=kept)
+
+    def states(self) -> list[tuple[Expression, dict[str, Any]]]:
+        # In these keys, formulaic has replaced each name in backticks by an identifier.
+        odd = {re.sub(r"\W|^(?=\d)", "_", v): f"Q({v!r})" for v in self.formula.variables if not v.isidentifier()}
+        return [
+            (Expression.parse(re.sub(r"\w+", lambda word: odd.get(word[0], word[0]), code)), state)
+            for code, state in sorted(self.spec.transform_state.items())
+            if state
+        ]
+
+    def _materialise(self, columns: Columns, size: int) -> Any:
+        formula = self.formula
+        frame = pd.DataFrame(formula.as_series(columns, self.variables), columns.get(INDEX, range(size)), copy=False)
+        for name in frame.columns:
+            values = frame[name]
+            if isinstance(values.dtype, pd.StringDtype):  # it would stay raw text in the matrix
+                frame[name] = values.astype(object)
+            elif values.dtype.kind in "iu" and not (formula.is_factor(name) or formula.is_computed_on(name)):
+                frame[name] = values.astype(float)  # a product of integers can overflow
+        with _WARNING_FILTERS, warnings.catch_warnings():
+            warnings.simplefilter("error", DataMismatchWarning)  # or an unseen level becomes the baseline
+            return self.spec.get_model_matrix(frame, context=formula.namespace)
+
+    def _evaluate(self, columns: Columns, size: int) -> Matrix:
+        for factor in {factor for term in self.term_factors.values() for factor in term if factor.computed}:
+            if not self._is_numeric(factor):  # a missing level would become the baseline too
+                gaps = np.count_nonzero(pd.isna(self.formula.value_of(factor, columns)))
+                if gaps:
+                    raise DataError(f"{factor.code} is missing on {rows(gaps)}. Give every row a level.")
+        return np.asarray(self._materialise(columns, size), float).reshape(size, len(self.names)).__getitem__
+
+    def to_plain(self) -> dict[str, Any]:
+        encoded = self.spec.encoder_state.items()
+        return {
+            "names": self.names,
+            "terms": {name: (span.start, span.stop) for name, span in self.terms.items()},
+            "factors": {name: [factor.code for factor in term] for name, term in self.term_factors.items()},
+            "levels": {code: list(state["categories"]) for code, (_, state) in encoded if "categories" in state},
+            "states": self.spec.transform_state,
+        }
+
+    @classmethod
+    def from_plain(cls, formula: Formula, plain: dict[str, Any]) -> FormulaicDesign:
+        design = cls(formula, [tuple(map(Expression.parse, codes)) for codes in plain["factors"].values()])
+        design.names, design.terms = plain["names"], {name: slice(*span) for name, span in plain["terms"].items()}
+        kind = types.Factor.Kind.CATEGORICAL
+        encoded = {code: (kind, {"categories": levels}) for code, levels in plain["levels"].items()}
+        design.spec = design.spec.update(transform_state=plain["states"], encoder_state=encoded)
+        return design
+
+
+def _is_literal(factor: Any) -> bool:
+    return factor.eval_method.value == "literal"

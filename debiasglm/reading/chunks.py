@@ -1,0 +1,143 @@
+"""The first pass over a table: clean its columns, choose its rows and find the labelled ones."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from debiasglm.arrays import Array
+from debiasglm.data import columns
+from debiasglm.data.blocks import take
+from debiasglm.data.columns import Values
+from debiasglm.errors import DataError, listing, rows
+from debiasglm.formula.expressions import INDEX
+from debiasglm.formula.formula import Formula
+from debiasglm.reading import leftovers
+from debiasglm.reading.roles import Roles
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """The usable rows of one part of a table."""
+
+    #: The columns that have no gaps, and the predictions, features and `pi`, which may.
+    complete: dict[str, Values]
+    partial: dict[str, Values]
+    labeled: Array
+    #: The true values of the predicted variables, for the labelled rows only.
+    truths: dict[str, Values]
+    #: Which of the part's rows are here.
+    kept: Array
+    #: Their labels in the user's index, if an expression might align something with them.
+    index: pd.Index
+    #: The dtypes of the part's categorical columns.
+    declared: dict[str, pd.CategoricalDtype] = field(default_factory=dict)
+    #: For each column, how many unlabelled rows with a prediction were dropped for its gaps.
+    lost: dict[str, int] = field(default_factory=dict)
+    #: The codes of ids, and the weights and offsets, by option; filled once the table is coded.
+    options: dict[str, Any] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.labeled)
+
+    @property
+    def variables(self) -> dict[str, Values]:
+        """The complete columns, as the formula's expressions take them."""
+        return self.complete | {INDEX: self.index}
+
+    def labeled_rows(self) -> Chunk:
+        chosen = np.flatnonzero(self.labeled)
+        complete, partial, marks, index = take((self.complete, self.partial, self.labeled, self.index), chosen)
+        return Chunk(complete, partial, marks, self.truths, marks, index)
+
+    @staticmethod
+    def join(chunks: list[Chunk]) -> Chunk:
+        """Join the labelled rows of several parts."""
+
+        def joined(group: str) -> dict[str, Values]:
+            pieces = [getattr(chunk, group) for chunk in chunks]
+            return {name: columns.concatenate([piece[name] for piece in pieces]) for name in pieces[0]}
+
+        marks = np.ones(sum(map(len, chunks)), bool)
+        index = chunks[0].index if len(chunks) == 1 else pd.RangeIndex(len(marks))
+        return Chunk(joined("complete"), joined("partial"), marks, joined("truths"), marks, index)
+
+
+def read_chunk(frame: pd.DataFrame, roles: Roles, missing: str) -> Chunk:
+    """Clean the columns and drop the rows that lack a required value, by one mask for all."""
+    series = dict(frame.items())
+    complete, gaps = _required(series, roles, missing)
+    kept = np.ones(len(frame), bool) if roles.required else ~leftovers.empty_rows(frame, roles)
+    for mask in gaps.values():
+        kept &= ~mask
+    partial = {name: _with_gaps(series[name]) for name in (*roles.evidence, roles.options.get("pi")) if name}
+    if "labeled" in roles.options:
+        labeled = _flags(roles.options["labeled"], series[roles.options["labeled"]])
+    else:
+        labeled = ~np.logical_or.reduce([columns.clean(series[name])[1] for name in roles.predicted])
+    chosen, index = np.flatnonzero(labeled & kept), frame.index
+    truths = {name: _labels(name, series[name].take(chosen)) for name in roles.predicted}
+    lost = {name: int((mask & ~labeled & pd.notna(partial[roles.evidence[0]])).sum()) for name, mask in gaps.items()}
+    if not kept.all():
+        complete, partial, labeled = take((complete, partial, labeled), kept)
+        index = index[kept] if roles.formula.computed else pd.RangeIndex(len(labeled))
+    for name, values in (complete | partial | truths).items():
+        columns.refuse_infinite(name, values)
+    leftovers.refuse_total_row(complete | partial | (truths if labeled[-1:].all() else {}))
+    declared = {name: s.dtype for name, s in series.items() if isinstance(s.dtype, pd.CategoricalDtype)}
+    return Chunk(complete, partial, labeled, truths, kept, index, declared, lost)
+
+
+def _required(series: dict[str, pd.Series], roles: Roles, missing: str) -> tuple[dict[str, Values], dict[str, Array]]:
+    """The values of the columns in which a gap drops the row, and the gaps of those that have any."""
+    values, gaps = {}, {}
+    for name in roles.required:
+        is_option = name in roles.identifiers or name in roles.options.values()
+        values[name], mask = columns.clean(series[name]) if is_option else read_variable(series[name], roles.formula)
+        if mask.any():
+            if missing != "drop":
+                raise DataError(f"Column {name!r} is missing on {rows(mask.sum())}. Fill it or pass missing='drop'.")
+            gaps[name] = mask
+    return values, gaps
+
+
+def read_variable(column: pd.Series, formula: Formula) -> tuple[Values, Array]:
+    """As `columns.clean`, but text that only expressions read stays as typed: they may count its spaces."""
+    values, gaps = columns.clean(column)
+    is_text = isinstance(values, pd.Categorical) and not isinstance(column.dtype, pd.CategoricalDtype)
+    if is_text and formula.is_computed_on(column.name) and not formula.stands_alone(column.name):
+        return column.to_numpy(object), gaps
+    return values, gaps
+
+
+def _with_gaps(column: pd.Series) -> Values:
+    values, gaps = columns.clean(column)
+    columns.refuse_dates(column.name, values)
+    if isinstance(values, pd.Categorical):
+        return values
+    return np.where(gaps, np.nan, values) if gaps.any() else values.astype(float, copy=False)
+
+
+def _flags(name: str, column: pd.Series) -> Array:
+    """A column of yes and no. A blank is a no, as when only the chosen rows were ticked."""
+    values, gaps = columns.clean(column)
+    flags = columns.numbers_or_nan(values, columns.answer_key) if isinstance(values, pd.Categorical) else values
+    marked = (flags == 1) & ~gaps
+    unclear = ~(marked | gaps | (flags == 0))
+    if unclear.any():
+        raise DataError(
+            f"Column {name!r} marks the labelled rows and must be 1/0 or true/false, but has "
+            f"{listing(pd.unique(values[unclear]))} on {rows(unclear.sum())}. Recode it."
+        )
+    return marked
+
+
+def _labels(name: str, column: pd.Series) -> Values:
+    values, gaps = columns.clean(column)
+    if gaps.any():
+        raise DataError(
+            f"Column {name!r} has no label on {rows(gaps.sum())} marked as labelled (index "
+            f"{listing(column.index[gaps])}). Label them. Unmarking is sound only if they were skipped at random."
+        )
+    return values

@@ -1,0 +1,116 @@
+"""What a model has learnt about its columns, apart from any row."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from debiasglm.arrays import Array
+from debiasglm.data.blocks import Block, take
+from debiasglm.data.columns import other_columns
+from debiasglm.data.source import Source
+from debiasglm.errors import DataError
+from debiasglm.formula.design import Design
+from debiasglm.formula.expressions import INDEX
+from debiasglm.reading.chunks import read_variable
+from debiasglm.reading.codebook import Codebook
+from debiasglm.reading.coding import Coding
+from debiasglm.reading.covariates import Covariate
+from debiasglm.reading.predictions import Prediction
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The design, its basis, the outcome and the predictions."""
+
+    design: Design
+    #: A block's `x` is the design times this. Its first `known_columns` columns involve no predicted covariate.
+    basis: Array
+    codings: dict[str, Coding]
+    outcome: Codebook
+    outcome_is_predicted: bool
+    covariates: tuple[Covariate, ...]
+    predictions: tuple[Prediction, ...]
+
+    @property
+    def names(self) -> list[str]:
+        return self.design.names
+
+    @property
+    def has_constant(self) -> bool:
+        """Whether the first column, of the design and in the basis, is 1."""
+        return self.names[0] == "Intercept"
+
+    @property
+    def targets(self) -> list[Codebook]:
+        """The predicted covariates, then the outcome if it is predicted."""
+        return [covariate.target for covariate in self.covariates] + [self.outcome] * self.outcome_is_predicted
+
+    @cached_property
+    def predicted_columns(self) -> Array:
+        return self.design.columns_of([covariate.name for covariate in self.covariates])
+
+    @cached_property
+    def known_columns(self) -> int:
+        return int(np.count_nonzero(~self.predicted_columns))
+
+    @cached_property
+    def predicted_design(self) -> Design:
+        return self.design.restricted_to([covariate.name for covariate in self.covariates])
+
+    def main_prediction(self, target: Codebook) -> int | None:
+        """The position of a target's main prediction, in `predictions` and in a block's evidence."""
+        return next((i for i, p in enumerate(self.predictions) if p.main and p.target is target), None)
+
+    def x_given(self, block: Block, plain: dict[str, Array]) -> Array:
+        """A block's design, in the basis, if its predicted covariates had these plain values."""
+        if not self.covariates:
+            return block.x
+        part = self._predicted_part(block.companions, plain, len(block))
+        if self.predicted_design.has_transforms and not np.isfinite(part).all():
+            # Such as the log of a negative guess. Any stand-in is valid, so move it into range.
+            undefined = np.flatnonzero(~np.isfinite(part).all(axis=1))
+            inside = {c.name: np.clip(plain[c.name][undefined], *c.bounds) for c in self.covariates}
+            retried = self._predicted_part(take(block.companions, undefined), inside, len(undefined))
+            part[undefined] = np.nan_to_num(retried, posinf=0, neginf=0)
+        x, known = block.x.copy(order="F"), self.known_columns
+        x.T[known:] += np.dot(self.basis[self.predicted_columns, known:].T, part.T)
+        return x
+
+    def known_x(self, design: Array) -> Array:
+        """Rows of the design in the basis, without the part that depends on predicted covariates."""
+        if self.design.has_transforms:
+            design = np.where(self.predicted_columns, 0, design) if self.covariates else design
+            self.design.refuse_undefined(design)
+        return ((self.basis.T * ~self.predicted_columns) @ design.T).T
+
+    def true_x(self, labeled: Block) -> Array:
+        """The design of labelled rows, in the basis."""
+        return self.x_given(labeled, {c.name: c.plain(labeled.covariates[c.name]) for c in self.covariates})
+
+    def _predicted_part(self, companions: dict[str, Array], plain: dict[str, Array], size: int) -> Array:
+        values = {covariate.name: covariate.column(plain[covariate.name]) for covariate in self.covariates}
+        return self.predicted_design.evaluate(companions | values, size)(slice(None))
+
+    def matrix(self, data: Any) -> Array:
+        """The design, not in the basis, of new rows that hold true values. A row with a gap is NaN."""
+        return new_matrix(self.design, self.codings, data)
+
+
+def new_matrix(design: Design, codings: dict[str, Coding], data: Any) -> Array:
+    source = Source.of(data)
+    for name in design.variables:
+        if name not in source.columns:
+            raise DataError(f"The new rows have no column {name!r}.{other_columns(name, source.columns)}")
+    (frame,), _ = source.select(design.variables or source.columns[:1], {}, None)
+    variables, kept = {}, np.ones(len(frame), bool)
+    for name in design.variables:
+        variables[name], gaps = read_variable(frame[name], design.formula)
+        kept &= ~gaps
+    chosen: Any = slice(None) if kept.all() else kept
+    result = np.full((len(frame), len(design.names)), np.nan, order="F")
+    if kept.any():
+        coded = {name: codings.get(name, Coding(name)).apply(v) for name, v in take(variables, chosen).items()}
+        result[chosen] = design.evaluate(coded | {INDEX: frame.index[chosen]}, int(kept.sum()))(slice(None))
+    return result

@@ -1,0 +1,51 @@
+"""A table read for fitting: its rows in blocks, its labelled rows, and their layout."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from debiasglm.checks.basis import dependence, triangle
+from debiasglm.data.blocks import Block, block_slices
+from debiasglm.data.partitions import Partitions
+from debiasglm.errors import IdentificationError
+from debiasglm.reading.layout import Layout
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Everything that an estimator reads."""
+
+    layout: Layout
+    blocks: Partitions[Block]
+    labeled: Block
+    nobs: int
+    dropped: int = 0
+    #: The ids behind the codes in `Block.cluster`, and behind those in `Block.absorbed`.
+    clusters: pd.Index | None = None
+    absorbed: tuple[pd.Index, ...] = ()
+    #: The predictions that equal the labels on every labelled row.
+    pasted: tuple[str, ...] = ()
+
+    @property
+    def n_labeled(self) -> int:
+        return len(self.labeled)
+
+    @property
+    def is_complete(self) -> bool:
+        return self.n_labeled == self.nobs
+
+    @property
+    def pi_is_share(self) -> bool:
+        """Whether pi is n/N, so that the number of labels is fixed by design or pi was estimated."""
+        return bool(np.all(np.abs(self.labeled.pi * self.nobs - self.n_labeled) < 0.5))
+
+    def with_rows(self, rows: Block) -> Sample:
+        """The same layout on other rows, whose true values are read where they are labelled."""
+        labeled = rows.take(np.flatnonzero(rows.labeled))
+        names = self.layout.names
+        ordered = [names[index] for index in np.argsort(self.layout.predicted_columns, kind="stable")]
+        if found := dependence(triangle(self.layout.true_x(labeled)), ordered):
+            raise IdentificationError(f"The labelled rows are too few to identify the term {found[0]!r}.")
+        blocks = [rows.take(chosen) for chosen in block_slices(len(rows), len(names))]
+        return replace(self, blocks=Partitions([rows] if self.absorbed else blocks), labeled=labeled, nobs=len(rows))

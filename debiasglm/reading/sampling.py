@@ -1,0 +1,132 @@
+"""How the labelled rows were drawn: their probabilities, and whether the rows bear them out."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from debiasglm.arrays import Array
+from debiasglm.checks import balance
+from debiasglm.data import columns
+from debiasglm.data.columns import Values
+from debiasglm.errors import DataError, SamplingError, listing, rows
+from debiasglm.reading.chunks import Chunk
+from debiasglm.reading.roles import Roles
+
+_LEEWAY = 0.1  # a rounded pi, such as 0.05 for 0.052, is no mistake however many labels reveal it
+
+
+def pi_range(chunk: Chunk, roles: Roles) -> list[float]:
+    """Check a chunk's column of probabilities, which may have gaps on unlabelled rows, and give its range."""
+    name = roles.options.get("pi")
+    if name is None:
+        return []
+    pi = columns.numbers(name, chunk.partial[name])
+    if gaps := np.count_nonzero(np.isnan(pi[chunk.labeled])):
+        raise DataError(f"Column {name!r} is missing on {rows(gaps)} with a label. Give each its probability.")
+    _refuse_outside(f"Column {name!r}", pi)
+    ends = [np.fmin.reduce(pi, initial=np.inf), np.fmax.reduce(pi, initial=-np.inf)]
+    return [float(end) for end in ends if np.isfinite(end)]
+
+
+def _refuse_outside(what: str, pi: Array) -> None:
+    outside = pi[(pi <= 0) | (pi > 1)]
+    if len(outside):
+        raise SamplingError(
+            f"{what} must be a probability in (0, 1], but is {listing(pd.unique(outside))} on {rows(len(outside))}. "
+            "Pass each row's chance of being labelled, not a weight or a percentage, and leave out rows that had none."
+        )
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """The probabilities of being labelled: a column, or one number."""
+
+    size: int
+    labeled: int
+    column: str | None
+    least: float
+    stated: bool
+
+    @classmethod
+    def of(cls, roles: Roles, size: int, labeled: Chunk, seen: list[float]) -> Sampling:
+        """`seen` has the least and the greatest probability of each part of the table."""
+        if roles.constant_pi is not None:
+            _refuse_outside("pi", np.broadcast_to(np.nan_to_num(roles.constant_pi), size))
+            seen = [roles.constant_pi]
+        uniform = cls(size, len(labeled), None, len(labeled) / size, False)
+        if not seen:
+            return uniform
+        stated = cls(size, len(labeled), roles.options["pi"] if min(seen) < max(seen) else None, min(seen), True)
+        if len(labeled) < size:
+            return stated
+        stated.check_total(stated.pi(labeled), 1.0)
+        return uniform  # with every label at hand, how they were drawn is moot
+
+    def pi(self, chunk: Chunk) -> Array:
+        if self.column is None:
+            return np.broadcast_to(self.least, len(chunk))
+        return columns.numbers_or_nan(chunk.partial[self.column])
+
+    def known_pi(self, chunk: Chunk) -> Array:
+        """As `pi`, with NaN for a 1 on an unlabelled row, which can only stand in for a blank."""
+        pi = self.pi(chunk)
+        return np.where((pi == 1) & ~chunk.labeled, np.nan, pi)
+
+    def count_from(self, floor: float, chunk: Chunk) -> int:
+        """The rows whose chance is known to be `floor` or more."""
+        return 0 if self.column is None else int(np.count_nonzero(self.known_pi(chunk) >= floor))
+
+    def check_total(self, pi: Array, clumps: float, likely: tuple[float, int] = (1.0, 0)) -> None:
+        """The labelled rows, each standing for 1/pi rows, must add up to about all of them.
+
+        One tiny pi makes any total plausible, so the likelier rows are judged without it: their sum cannot far
+        exceed the size of the table, nor can the total fall far below `likely`, a floor with its `count_from`.
+        """
+        descending = np.sort(pi)[::-1]
+        sums = np.cumsum(1 / descending)
+        total = sums[-1]
+        over = sums > (1 + _LEEWAY) * self.size
+        surprises = [balance.surprise_of_total(sums[over], self.size, descending[over]).max(initial=0)]
+        for floor, due in ((self.least, self.size), likely):
+            if total < (1 - _LEEWAY) * due:
+                surprises.append(balance.surprise_of_total(total, due, floor))
+        tests = 2 + np.log2(descending[0] / descending[-1] * 2)
+        if balance.is_implausible(max(surprises) / clumps, tests) or (pi.min() == 1 and self.labeled < self.size):
+            advice = "If the sample was uniform, leave pi out."
+            if self.labeled == self.size:
+                advice = "Pass the unlabelled rows too, and mark the labelled ones with labeled=."
+            raise SamplingError(
+                f"pi does not fit the labels: the {self.labeled:,} labelled rows stand for {total:,.0f} rows (the sum "
+                f"of 1/pi), but there are {self.size:,}. pi is each row's probability of being labelled, so it "
+                f"should add up to about the number of labels. {advice}"
+            )
+
+    def imbalance(
+        self,
+        indicators: balance.Indicators,
+        labeled: dict[str, Values],
+        pi: Array,
+        totals: Array,
+        inverse_totals: Callable[[], tuple[Array, float]],
+        clumps: float,
+    ) -> tuple[str, str, str] | None:
+        """The variable and condition that most plainly contradict the probabilities, and a message."""
+        if not len(totals):
+            return None
+        share, totals_of = totals / self.size, partial(indicators.totals, labeled)
+        if self.column is None:
+            surprise = balance.surprise_if_uniform(totals_of(), totals, self.labeled, self.size) / clumps
+        else:
+            surprise = balance.weighted_imbalance(totals_of, pi, share, inverse_totals, clumps)
+        worst = int(np.argmax(surprise))
+        if not balance.is_implausible(surprise[worst], len(totals)):
+            return None
+        name, condition = indicators.describe(worst)
+        seen = f"{name!r} {condition} on {totals_of(1 / pi)[worst] / np.sum(1 / pi):.1%} of the labelled rows"
+        cause = f"The labelled rows do not match pi: weighted by 1/pi, {seen}" if self.stated else ""
+        cause = cause or f"The labelled rows are not a uniform sample: {seen}"
+        advice = "Pass each row's probability of being labelled as pi=, and cluster= if whole clusters were labelled."
+        return name, condition, f"{cause}, against {share[worst]:.1%} of all rows. {advice}"

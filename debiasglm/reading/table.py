@@ -1,0 +1,162 @@
+"""A table after its first pass: cleaned, coded and counted, with the labelled rows at hand."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from debiasglm.arrays import Array
+from debiasglm.data import columns
+from debiasglm.data.identifiers import Distinct, Identifiers
+from debiasglm.data.partitions import Partitions
+from debiasglm.data.source import Source
+from debiasglm.errors import DataError, listing, rows
+from debiasglm.reading import leftovers
+from debiasglm.reading.chunks import Chunk, read_chunk
+from debiasglm.reading.coding import Coding, level_counts, shared_dtype
+from debiasglm.reading.roles import Roles
+from debiasglm.reading.sampling import Sampling, pi_range
+from debiasglm.reading.spec import Spec
+
+MOST_GATHERED = 1_000_000
+
+
+@dataclass(frozen=True)
+class Table:
+    """In its chunks, the covariates are coded and the options' columns are in `Chunk.options`."""
+
+    roles: Roles
+    dtypes: dict[str, Any]
+    chunks: Partitions[Chunk]
+    labeled: Chunk
+    dropped: int
+    sampling: Sampling
+    codings: dict[str, Coding]
+    #: The columns of ids under "cluster" (one at most) and "absorb". Groups are coded as a factor's levels are.
+    identifiers: dict[str, list[Identifiers | Coding]]
+
+    @classmethod
+    def read(cls, spec: Spec, data: Any) -> Table:
+        source = Source.of(data)
+        roles, arrays = Roles.resolve(spec, source)
+        # Without covariates, only the other columns tell an empty row from one that the model refused.
+        names = dict.fromkeys(roles.columns + ([] if roles.required else source.free_columns))
+        frames, dtypes = source.select([name for name in names if name not in arrays], arrays, spec.subset)
+        chunks = frames.map(partial(read_chunk, roles=roles, missing=spec.missing))
+        groups = roles.absorb if spec.open_classes else []
+        size, dropped, gathered, seen = chunks.sum(partial(_tally, roles=roles, groups=groups))
+        _refuse_empty(roles, size, dropped, gathered.size)
+        labeled = Chunk.join(gathered.chunks)
+        if len(labeled) == size:
+            _refuse_seemingly_complete(roles, labeled, seen["lost"])
+        dtypes |= {name: shared_dtype(name, each) for name, each in seen["dtypes"].items()}
+        codings = {name: Coding.learn(name, n, dtypes[name], roles.formula) for name, n in seen["levels"].items()}
+        ids: dict[str, Identifiers | Coding] = {name: Identifiers(name, each) for name, each in seen["ids"].items()}
+        grouped = {name: Coding.of_levels(name, counts, dtypes[name]) for name, counts in seen["groups"].items()}
+        identifiers = {
+            "cluster": [ids[roles.options["cluster"]]] if "cluster" in roles.options else [],
+            "absorb": [(ids | grouped)[name] for name in roles.absorb],
+        }
+        code = partial(_coded, roles=roles, codings=codings, identifiers=identifiers)
+        sampling = Sampling.of(roles, size, labeled, seen["pi"])
+        coded = chunks.split(lambda chunk: [code(chunk)] if len(chunk) else [])
+        return cls(roles, dtypes, coded, code(labeled), dropped, sampling, codings, identifiers)
+
+    @property
+    def pi(self) -> Array:
+        """The probabilities of the labelled rows."""
+        return self.sampling.pi(self.labeled)
+
+
+@dataclass(frozen=True)
+class _Gathered:
+    """The labelled rows of some partitions, on their way to one place."""
+
+    chunks: list[Chunk]
+
+    @property
+    def size(self) -> int:
+        return sum(map(len, self.chunks))
+
+    def __add__(self, other: _Gathered) -> _Gathered:
+        if self.size + other.size > MOST_GATHERED:
+            raise DataError(
+                f"More than {MOST_GATHERED:,} rows of the Dask frame count as labelled, and labelled rows are "
+                "collected in memory. Mark the ones that experts labelled with labeled=, or pass data.compute()."
+            )
+        return _Gathered(self.chunks + other.chunks)
+
+
+def _tally(chunk: Chunk, roles: Roles, groups: list[str]) -> tuple[int, int, _Gathered, dict[str, Any]]:
+    """The rows kept and dropped, the labelled ones, and the values that the whole table must agree on."""
+    dropped = len(chunk.kept) - len(chunk)
+    if not len(chunk):
+        return 0, dropped, _Gathered([]), {"lost": chunk.lost}
+    formula, complete = roles.formula, chunk.complete
+    covariates = [name for name in roles.observed if formula.stands_alone(name) or formula.is_computed_on(name)]
+    levels = {name: level_counts(name, complete[name], formula) for name in covariates}
+    ids = [name for name in roles.identifiers if name not in groups or name == roles.options.get("cluster")]
+    seen = {
+        "levels": {name: counts for name, counts in levels.items() if counts},
+        "ids": {name: Distinct.of(complete[name]) for name in ids},
+        "groups": {name: columns.counts(complete[name]) for name in groups},
+        "dtypes": {name: [dtype] for name, dtype in chunk.declared.items()},
+        "lost": chunk.lost,
+        "pi": pi_range(chunk, roles),
+    }
+    return len(chunk), dropped, _Gathered([chunk.labeled_rows()] if chunk.labeled.any() else []), seen
+
+
+def _coded(
+    chunk: Chunk, roles: Roles, codings: dict[str, Coding], identifiers: dict[str, list[Identifiers | Coding]]
+) -> Chunk:
+    complete = chunk.complete
+    codes = {id(ids): ids for each in identifiers.values() for ids in each}  # clusters are often absorbed too
+    coded = {key: ids.codes(complete[ids.name]) for key, ids in codes.items()}
+    options: dict[str, Any] = {option: tuple(coded[id(ids)] for ids in each) for option, each in identifiers.items()}
+    for option, name in roles.options.items():
+        if option in ("weights", "offset", "exposure"):
+            options[option] = _amounts(option, name, complete[name])
+    variables = {
+        name: codings[name].apply(complete[name]) if name in codings else complete[name] for name in roles.observed
+    }
+    return replace(chunk, complete=variables, options=options)
+
+
+def _amounts(option: str, name: str, values: Any) -> Array:
+    amounts = columns.numbers(name, values)
+    if option != "offset" and (count := np.count_nonzero(amounts <= 0)):
+        raise DataError(
+            f"{option}= must be above zero, but column {name!r} is {listing(pd.unique(amounts[amounts <= 0]))} on "
+            f"{rows(count)}. Correct them or leave them out with subset=."
+        )
+    return amounts
+
+
+def _refuse_seemingly_complete(roles: Roles, labeled: Chunk, lost: dict[str, int]) -> None:
+    """Raise if all rows are labelled through a mistake, since the fit would then use no prediction."""
+    for name, count in lost.items():
+        if count > len(labeled):
+            raise DataError(
+                f"Column {name!r} is missing on {count:,} unlabelled rows, so only the {len(labeled):,} labelled rows "
+                "would be left. If it is a coded variable too, name its prediction with pred={variable: prediction, "
+                "...}; otherwise fill it or leave it out."
+            )
+    if "labeled" not in roles.options:
+        for name, predictions in roles.predicted.items():
+            leftovers.refuse_placeholder(name, labeled.truths[name], [labeled.partial[p] for p in predictions])
+
+
+def _refuse_empty(roles: Roles, size: int, dropped: int, labeled: int) -> None:
+    if not size:
+        cause = f"all {dropped:,} rows lack a value in one of {listing(roles.required)}" if dropped else "it has none"
+        raise DataError(f"The data has no rows to fit: {cause}.")
+    if not labeled:
+        marks = roles.options.get("labeled")
+        cause = f"column {marks!r} marks none" if marks else f"none has a value for {listing(roles.predicted)}"
+        raise DataError(
+            f"There are no labelled rows: of the {size:,} rows, {cause}. Have experts label a random sample; "
+            "draw_sample() chooses one."
+        )
