@@ -12,6 +12,7 @@ from statsmodels.iolib.table import SimpleTable
 from debiasglm.arrays import Array, columns_to_matrix
 from debiasglm.errors import OptionError, check_choice, listing, suggestion
 from debiasglm.inference.rows import Rows
+from debiasglm.inference.text_tables import Summary, escaping, estimates_table, inference_headers
 from debiasglm.reading import Block
 from debiasglm.results.analysis import Analysis
 from debiasglm.results.averages import NO_OUTCOME, Average, average, own_columns
@@ -20,7 +21,6 @@ from debiasglm.results.facts import Facts
 from debiasglm.results.intervals import estimate_table, interval, p_values, ratio
 from debiasglm.results.predicting import design_rows, refuse_absorbed, sample_rows
 from debiasglm.results.response import Response
-from debiasglm.results.text_tables import Summary, escaping, estimates_table, inference_headers
 
 _METHODS = {"dydx": "dy/dx", "eyex": "d(lny)/d(lnx)", "dyex": "dy/d(lnx)", "eydx": "d(lny)/dx"}
 _ROUNDING = 1e-7  # what a trip through the basis can do to a whole number

@@ -10,6 +10,7 @@ from statsmodels.base.wrapper import ResultsWrapper
 from statsmodels.iolib.openfile import get_file_obj
 
 from debiasglm.errors import DebiasWarning, warn
+from debiasglm.inference.text_tables import FrameSummary, Summary
 from debiasglm.methods.fit import Fit
 from debiasglm.results import summaries
 from debiasglm.results.analysis import Analysis
@@ -19,7 +20,6 @@ from debiasglm.results.model import Model
 from debiasglm.results.planning_methods import PlanningMethods
 from debiasglm.results.prediction_methods import PredictionMethods
 from debiasglm.results.refitting import refit
-from debiasglm.results.text_tables import FrameSummary, Summary
 
 _NO_LIKELIHOOD = (
     "the estimate solves a corrected equation and maximises no likelihood. To compare nested models, use "

@@ -8,10 +8,10 @@ import pandas as pd
 from statsmodels.iolib.summary import summary_top
 
 from debiasglm.errors import OptionError, rows
+from debiasglm.inference.text_tables import FrameSummary, Summary, escaping, estimates_table, inference_headers
 from debiasglm.results.analysis import Analysis
 from debiasglm.results.facts import Facts
 from debiasglm.results.intervals import estimate_table
-from debiasglm.results.text_tables import FrameSummary, Summary, escaping, estimates_table, inference_headers
 
 _TITLES = {"ols": "OLS", "mnlogit": "MNLogit"}
 _LITTLE_GAIN = 1.2

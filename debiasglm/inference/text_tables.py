@@ -47,13 +47,17 @@ def inference_headers(use_t: bool, alpha: float) -> list[str]:
     return [letter, f"P>|{letter}|", f"[{alpha / 2:g}", f"{1 - alpha / 2:g}]"]
 
 
+def flat_labels(index: pd.Index) -> list[str]:
+    return [", ".join(map(str, label)) if isinstance(label, tuple) else str(label) for label in index]
+
+
 def estimates_table(table: pd.DataFrame, headers: list[str], corner: str = "") -> SimpleTable:
-    """An `estimate_table` as statsmodels prints one."""
+    """A tidy table as statsmodels prints one."""
     cells = [
         [summary.forg(estimate, 4), summary.forg(se), summary.forg(statistic), f"{p:6.3f}", *map(summary.forg, ends)]
         for estimate, se, statistic, p, *ends in table.to_numpy()
     ]
-    result = SimpleTable(cells, headers, list(map(str, table.index)), txt_fmt=fmt_params)
+    result = SimpleTable(cells, headers, flat_labels(table.index), txt_fmt=fmt_params)
     if corner:
         result[0][0].data, result[0][0].datatype = corner, "header"
     return escaping(result)
