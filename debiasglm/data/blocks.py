@@ -26,9 +26,13 @@ class Block:
     #: The encoded predictions and features, in the order of `Layout.predictions`.
     evidence: tuple[Array, ...]
     offset: Array | None = None
-    #: Codes of the clusters, and of each absorbed factor.
+    #: The first of `clusters`.
     cluster: Array | None = None
+    #: Codes of each way of clustering, each absorbed factor, each column of `by`, and the stratum.
+    clusters: tuple[Array, ...] = ()
     absorbed: tuple[Array, ...] = ()
+    groups: tuple[Array, ...] = ()
+    stratum: Array | None = None
     #: The encoded true values of the predicted covariates, and the variables that share a term with them.
     covariates: dict[str, Array] = field(default_factory=dict)
     companions: dict[str, Values] = field(default_factory=dict)

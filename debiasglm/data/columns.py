@@ -55,13 +55,13 @@ def _categorical(codes: Array, distinct: Any, ordered: bool) -> tuple[pd.Categor
     """Categories without surrounding space; blank ones become missing."""
     tidied = [None if (value := tidy(raw)) in _BLANKS else value for raw in distinct.tolist()]
     if types.infer_dtype(tidied, skipna=True).startswith("mixed") and any(isinstance(v, str) for v in tidied):
-        tidied = [_as_text(value) for value in tidied]  # read_csv gives 1 in one part of a file and "1" in another
+        tidied = [as_text(value) for value in tidied]  # read_csv gives 1 in one part of a file and "1" in another
     recode, levels = pd.factorize(pd.Index(tidied, object, tupleize_cols=False))
     codes = np.append(recode, -1)[codes]
     return pd.Categorical.from_codes(codes, levels, ordered=ordered, validate=False), codes < 0
 
 
-def _as_text(value: Any) -> Any:
+def as_text(value: Any) -> Any:
     if isinstance(value, float) and value.is_integer():
         return str(int(value))
     return str(value) if isinstance(value, Number | np.bool_) else value

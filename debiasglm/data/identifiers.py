@@ -6,8 +6,19 @@ import numpy as np
 import pandas as pd
 
 from debiasglm.arrays import Array
-from debiasglm.data.columns import Values
+from debiasglm.data.columns import Values, as_text
 from debiasglm.errors import DataError, listing
+
+
+def crossed(parts: list[tuple[Values, Array]]) -> pd.Categorical:
+    """The combinations of some cleaned columns, named alike in every part of a table. A gap is a value too."""
+    combined, names = np.zeros(len(parts[0][1]), np.intp), np.array([""], object)
+    for place, (values, gaps) in enumerate(parts):
+        codes, distinct = pd.factorize(values)
+        own = np.array([*(str(as_text(value)) for value in distinct.tolist()), "(missing)"], object)
+        combined, pairs = pd.factorize(combined * len(own) + np.where(gaps, len(distinct), codes))
+        names = names[pairs // len(own)] + (" ^ " if place else "") + own[pairs % len(own)]
+    return pd.Categorical(names)[combined]
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import copy
 import itertools
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -13,9 +13,11 @@ import pandas as pd
 
 from debiasglm.arrays import Array
 from debiasglm.data.blocks import take
-from debiasglm.errors import DataError, DebiasError, rows
+from debiasglm.data.columns import other_columns
+from debiasglm.errors import DataError, DebiasError, IdentificationError, OptionError, listing, rows
 from debiasglm.formula.expressions import Columns, Expression, Term
 from debiasglm.formula.formula import Formula
+from debiasglm.formula.notation import as_typed
 
 MOST_COLUMNS = 2000
 
@@ -27,25 +29,56 @@ class Design(ABC):
     """The columns of a right-hand side, in patsy's order."""
 
     formula: Formula
-    names: list[str]
-    #: Each term's name, with its columns and its factors.
-    terms: dict[str, slice]
+    #: Each term's name, with its factors and the columns that the engine makes of it.
     term_factors: dict[str, Term]
+    term_columns: dict[str, list[str]]
+    #: The columns that the user asked to leave out.
+    dropped: Collection[str] = ()
 
     @classmethod
-    def learn(cls, formula: Formula, columns: Columns, size: int, add_constant: bool) -> Design:
+    def learn(
+        cls, formula: Formula, columns: Columns, size: int, add_constant: bool, drop: Collection[str] = ()
+    ) -> Design:
         """Fix the levels and the state of transforms on these rows."""
         _refuse_wide(formula, columns)
         terms = list(dict.fromkeys([(), *formula.terms] if add_constant else formula.terms))
         with _explained():
             design = cls._learn(formula, terms, columns, size)
-        refuse_columns(len(design.names), max(design.terms, key=lambda t: len(design.names[design.terms[t]])))
+        names = design.names
+        refuse_columns(len(names), max(design.term_columns, key=lambda term: len(design.term_columns[term])))
+        for name in drop:
+            if name not in names:
+                raise OptionError(f"drop_cols= names {name!r}, which the design lacks.{other_columns(name, names)}")
+        design.dropped = [name for name in drop if not (add_constant and name == "Intercept")]
+        if not design.names:
+            raise OptionError("drop_cols= leaves the design without a column.")
+        endogenous, instruments = map(design.columns_in, formula.stages())
+        if instruments.sum() < endogenous.sum():
+            raise IdentificationError(
+                f"The endogenous columns ({listing(itertools.compress(names, endogenous))}) need at least as many "
+                f"instruments besides the controls, and the formula has {instruments.sum()}."
+            )
         return design
+
+    @property
+    def names(self) -> list[str]:
+        return [name for names in self.term_columns.values() for name in names if name not in self.dropped]
+
+    @property
+    def terms(self) -> dict[str, slice]:
+        """The place of each term among `names`."""
+        widths = (sum(name not in self.dropped for name in names) for names in self.term_columns.values())
+        ends = itertools.pairwise(itertools.accumulate(widths, initial=0))
+        return {term: slice(*span) for term, span in zip(self.term_columns, ends, strict=True)}
 
     def evaluate(self, columns: Columns, size: int) -> Matrix:
         """Evaluate the transforms once on these rows. The result may hold NaN."""
         with _explained():
-            return self._evaluate(columns, size)
+            matrix = self._evaluate(columns, size)
+        if not self.dropped:
+            return matrix
+        kept = [name not in self.dropped for names in self.term_columns.values() for name in names]
+        return lambda chosen: matrix(chosen).T[kept].T
 
     @classmethod
     @abstractmethod
@@ -61,9 +94,20 @@ class Design(ABC):
     def states(self) -> list[tuple[Expression, dict[str, Any]]]:
         """Each call of a transform that learns from the rows, such as `center(x)`, with its live state."""
 
-    @abstractmethod
     def to_plain(self) -> dict[str, Any]:
         """What the design has learnt, without any object of this package or of the engine."""
+        ends = itertools.pairwise(itertools.accumulate(map(len, self.term_columns.values()), initial=0))
+        return {
+            "names": list(itertools.chain(*self.term_columns.values())),
+            "terms": dict(zip(self.term_columns, ends, strict=True)),
+            "factors": {name: [factor.code for factor in term] for name, term in self.term_factors.items()},
+            "dropped": list(self.dropped),
+        }
+
+    def _restore_terms(self, plain: dict[str, Any]) -> None:
+        self.term_factors = {name: tuple(map(Expression.parse, codes)) for name, codes in plain["factors"].items()}
+        self.term_columns = {name: plain["names"][slice(*span)] for name, span in plain["terms"].items()}
+        self.dropped = plain.get("dropped", ())
 
     @classmethod
     @abstractmethod
@@ -81,16 +125,19 @@ class Design(ABC):
         """The design of just those terms that depend on any of some variables."""
         part = copy.copy(self)
         part.term_factors = {term: self.term_factors[term] for term in self._terms_of(variables)}
-        names = [self.names[self.terms[term]] for term in part.term_factors]
-        part.names, part.terms = list(itertools.chain(*names)), spans(part.term_factors, map(len, names))
+        part.term_columns = {term: self.term_columns[term] for term in part.term_factors}
         part._drop_other_terms(self)
         return part
 
     def columns_of(self, variables: Iterable[str]) -> Array:
         """The mask of the columns that depend on any of some variables."""
+        return self.columns_in({frozenset(self.term_factors[term]) for term in self._terms_of(variables)})
+
+    def columns_in(self, terms: Collection[frozenset[Expression]]) -> Array:
+        """The mask of the columns of some terms, each given as the set of its factors."""
         mask = np.zeros(len(self.names), bool)
-        for term in self._terms_of(variables):
-            mask[self.terms[term]] = True
+        for term, span in self.terms.items():
+            mask[span] = frozenset(self.term_factors[term]) in terms
         return mask
 
     def _terms_of(self, variables: Iterable[str]) -> list[str]:
@@ -105,12 +152,6 @@ class Design(ABC):
                 f"The term {name!r} is NaN or infinite on at least {rows((~finite).any(axis=1).sum())}. Change the "
                 "transform (np.log1p takes zeros), or compute it as a column, where NaN drops the row."
             )
-
-
-def spans(names: Iterable[str], widths: Iterable[int]) -> dict[str, slice]:
-    """Consecutive slices of these widths."""
-    ends = itertools.pairwise(itertools.accumulate(widths, initial=0))
-    return {name: slice(*span) for name, span in zip(names, ends, strict=True)}
 
 
 def in_patsy_order(terms: list[Term], is_numeric: Callable[[Expression], bool]) -> list[Term]:
@@ -130,7 +171,7 @@ def _explained() -> Iterator[None]:
     except DebiasError:
         raise
     except Exception as error:
-        raise DataError(f"Cannot build the formula's terms: {error}") from error
+        raise DataError(f"Cannot build the formula's terms: {as_typed(str(error))}") from error
 
 
 def _refuse_wide(formula: Formula, columns: Columns) -> None:

@@ -9,6 +9,7 @@ from typing import Any
 import patsy
 
 from debiasglm.errors import OptionError
+from debiasglm.formula.notation import as_typed, without_backticks
 
 #: The values of some variables by name and, under `INDEX`, optionally the labels of their rows.
 Columns = Mapping[str, Any]
@@ -68,7 +69,7 @@ def _called(call: ast.Call) -> str | None:
 def _variable(node: ast.AST) -> str | None:
     if isinstance(node, ast.Call) and _called(node) == "Q" and node.args:
         return str(node.args[0].value) if isinstance(node.args[0], ast.Constant) else None
-    return node.id if isinstance(node, ast.Name) else None
+    return as_typed(node.id) if isinstance(node, ast.Name) else None
 
 
 @lru_cache(maxsize=128)
@@ -96,8 +97,7 @@ def _formulaic_sides(text: str) -> list[list[list[str]]]:
     def code(factor: Any) -> str:
         if factor.eval_method.value == "lookup":
             return factor.expr if factor.expr.isidentifier() else f"Q({factor.expr!r})"
-        pieces = factor.expr.split("`")
-        return "".join(f"Q({piece!r})" if index % 2 else piece for index, piece in enumerate(pieces))
+        return without_backticks(factor.expr)
 
     parsed = formulaic.Formula(text, _ordering="none")
     sides = (getattr(parsed, "lhs", []), getattr(parsed, "rhs", parsed))

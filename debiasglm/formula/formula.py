@@ -13,8 +13,9 @@ import pandas as pd
 import patsy.builtins
 
 from debiasglm.data.columns import other_columns
-from debiasglm.errors import DataError, suggestion
+from debiasglm.errors import DataError, OptionError, suggestion
 from debiasglm.formula.expressions import INDEX, Columns, Expression, parse_formula
+from debiasglm.formula.notation import Parts, aggregates_in, as_typed, with_aliases
 
 _MULTIPLIES = re.compile(r"\*|\b(power|pow|square|multiply)\(")
 _SAFE_INTEGER = 2**12  # its fifth power still fits in 64 bits
@@ -36,10 +37,18 @@ class Formula:
     """A parsed formula. `variables` are the names that have a value per row."""
 
     def __init__(
-        self, text: str, engine: str, columns: Collection[Any], caller: Mapping[str, Any], size: int | None
+        self,
+        text: str,
+        engine: str,
+        columns: Collection[Any],
+        caller: Mapping[str, Any],
+        size: int | None,
+        aggregates: bool = False,
     ) -> None:
         self.text, self.engine = text, engine
-        self.outcome, self.terms = parse_formula(text, engine)
+        self.aggregates = [found.name for found in aggregates_in(text)] if aggregates else []
+        self.parts = Parts.of(with_aliases(text) if aggregates else text)
+        self.outcome, self.terms = parse_formula(self.parts.joined, engine)
         expressions = [self.outcome, *self.factors]
         functions = {name for expression in expressions for name in expression.functions}
         alone = {expression.variable for expression in expressions}
@@ -61,6 +70,23 @@ class Formula:
         return (
             f"The formula calls {name!r}, which is not a function that it can see.{suggestion(name, self._builtins())}"
         )
+
+    def aliased(self, data: dict[str, Any]) -> dict[str, Any]:
+        """Variables by name, and the aggregates among them also by the name that expressions use."""
+        return data | {with_aliases(name): data[name] for name in self.aggregates if name in data}
+
+    def stages(self) -> tuple[set[frozenset[Expression]], set[frozenset[Expression]]]:
+        """The endogenous terms, and the instruments that are not controls, each as the set of its factors."""
+        if not self.parts.endogenous:
+            return set(), set()
+        sides = (self.parts.model, f"y ~ {self.parts.endogenous}", f"y ~ {self.parts.instruments}")
+        controls, endogenous, instruments = (
+            {frozenset(t) for t in parse_formula(s, self.engine)[1] if t} for s in sides
+        )
+        for term in endogenous & (controls | instruments):
+            name = as_typed(":".join(sorted(factor.code for factor in term)))
+            raise OptionError(f"{name!r} is endogenous, so it cannot also be a control or an instrument.")
+        return endogenous, instruments - controls
 
     @cached_property
     def factors(self) -> list[Expression]:
@@ -124,9 +150,9 @@ class Formula:
         plain = {"Q": data.__getitem__, "C": _as_categories}
         try:
             with np.errstate(all="ignore"):
-                value = eval(expression.code, self._builtins() | self.namespace | plain | data)
+                value = eval(expression.code, self._builtins() | self.namespace | plain | self.aliased(data))
         except Exception as error:
-            raise DataError(f"Cannot evaluate {expression.code!r}: {error}") from error
+            raise DataError(as_typed(f"Cannot evaluate {expression.code!r}: {error}")) from error
         value = getattr(value, "__wrapped__", value)
         return pd.DataFrame(value) if isinstance(value, dict) else value  # as formulaic's splines are
 

@@ -12,9 +12,10 @@ from formulaic.errors import DataMismatchWarning
 from formulaic.parser import types
 
 from debiasglm.errors import DataError, rows
-from debiasglm.formula.design import Design, Matrix, in_patsy_order, spans
+from debiasglm.formula.design import Design, Matrix, in_patsy_order
 from debiasglm.formula.expressions import INDEX, Columns, Expression, Term
 from debiasglm.formula.formula import Formula
+from debiasglm.formula.notation import as_typed, with_aliases
 
 _WARNING_FILTERS = threading.Lock()  # they are global, and Dask evaluates partitions in threads
 
@@ -26,9 +27,9 @@ class FormulaicDesign(Design):
 
     def __init__(self, formula: Formula, terms: list[Term]) -> None:
         self.formula = formula
-        parsed = dict(zip(formula.terms, formulaic.Formula(formula.text, _ordering="none").rhs, strict=True))
+        parsed = dict(zip(formula.terms, formulaic.Formula(formula.parts.joined, _ordering="none").rhs, strict=True))
         parsed.setdefault((), types.Term([types.Factor("1", eval_method="literal")]))
-        self.term_factors = {str(parsed[term]) if term else "Intercept": term for term in terms}
+        self.term_factors = {as_typed(str(parsed[term])) if term else "Intercept": term for term in terms}
         right = formulaic.Formula([parsed[term] for term in terms], _ordering="none")
         self.spec = formulaic.ModelSpec(right, na_action="ignore", output="numpy")
         #: Each factor as formulaic spells it.
@@ -44,8 +45,8 @@ class FormulaicDesign(Design):
         design.spec = design._materialise(columns, size).model_spec
         if (ordered := in_patsy_order(terms, design._is_numeric)) != terms:
             return cls._learn(formula, ordered, columns, size)
-        design.names = list(design.spec.column_names)
-        design.terms = spans(design.term_factors, (len(term.columns) for term in design.spec.structure))
+        made = zip(design.term_factors, design.spec.structure, strict=True)
+        design.term_columns = {name: list(map(as_typed, term.columns)) for name, term in made}
         return design
 
     def _is_numeric(self, factor: Expression) -> bool:
@@ -75,6 +76,7 @@ class FormulaicDesign(Design):
                 frame[name] = values.astype(object)
             elif values.dtype.kind in "iu" and not (formula.is_factor(name) or formula.is_computed_on(name)):
                 frame[name] = values.astype(float)  # a product of integers can overflow
+        frame = frame.rename(columns={name: with_aliases(name) for name in formula.aggregates})
         with _WARNING_FILTERS, warnings.catch_warnings():
             warnings.simplefilter("error", DataMismatchWarning)  # or an unseen level becomes the baseline
             return self.spec.get_model_matrix(frame, context=formula.namespace)
@@ -85,14 +87,15 @@ class FormulaicDesign(Design):
                 gaps = np.count_nonzero(pd.isna(self.formula.value_of(factor, columns)))
                 if gaps:
                     raise DataError(f"{factor.code} is missing on {rows(gaps)}. Give every row a level.")
-        return np.asarray(self._materialise(columns, size), float).reshape(size, len(self.names)).__getitem__
+        return (
+            np.asarray(self._materialise(columns, size), float)
+            .reshape(size, sum(map(len, self.term_columns.values())))
+            .__getitem__
+        )
 
     def to_plain(self) -> dict[str, Any]:
         encoded = self.spec.encoder_state.items()
-        return {
-            "names": self.names,
-            "terms": {name: (span.start, span.stop) for name, span in self.terms.items()},
-            "factors": {name: [factor.code for factor in term] for name, term in self.term_factors.items()},
+        return super().to_plain() | {
             "levels": {code: list(state["categories"]) for code, (_, state) in encoded if "categories" in state},
             "states": self.spec.transform_state,
         }
@@ -100,7 +103,7 @@ class FormulaicDesign(Design):
     @classmethod
     def from_plain(cls, formula: Formula, plain: dict[str, Any]) -> FormulaicDesign:
         design = cls(formula, [tuple(map(Expression.parse, codes)) for codes in plain["factors"].values()])
-        design.names, design.terms = plain["names"], {name: slice(*span) for name, span in plain["terms"].items()}
+        design._restore_terms(plain)
         kind = types.Factor.Kind.CATEGORICAL
         encoded = {code: (kind, {"categories": levels}) for code, levels in plain["levels"].items()}
         design.spec = design.spec.update(transform_state=plain["states"], encoder_state=encoded)

@@ -11,9 +11,10 @@ import patsy
 
 from debiasglm.arrays import Array
 from debiasglm.errors import DataError, listing, rows
-from debiasglm.formula.design import Design, Matrix, in_patsy_order, spans
+from debiasglm.formula.design import Design, Matrix, in_patsy_order
 from debiasglm.formula.expressions import Columns, Expression, Term
 from debiasglm.formula.formula import Formula
+from debiasglm.formula.notation import as_typed
 
 #: The contrast matrix of each factor in a product, by its code; None for a numeric factor.
 Product = dict[str, Array | None]
@@ -51,9 +52,8 @@ _TRANSFORMS = {
 @dataclass
 class PatsyDesign(Design):
     formula: Formula
-    names: list[str]
-    terms: dict[str, slice]
     term_factors: dict[str, Term]
+    term_columns: dict[str, list[str]]
     products: dict[str, list[Product]]
     #: By factor: its levels if it is categorical, and patsy's state unless it is a bare variable.
     levels: dict[str, tuple[Any, ...]]
@@ -70,10 +70,12 @@ class PatsyDesign(Design):
         about = {factor.code: facts for factor, facts in info.factor_infos.items()}
         return cls(
             formula,
-            list(info.column_names),
-            dict(info.term_name_slices),
-            {name: factors[name] for name in info.term_names},
-            {term.name(): list(map(_product, parts)) for term, parts in info.term_codings.items()},
+            {as_typed(name): factors[name] for name in info.term_names},
+            {
+                as_typed(name): list(map(as_typed, info.column_names[span]))
+                for name, span in info.term_name_slices.items()
+            },
+            {as_typed(term.name()): list(map(_product, parts)) for term, parts in info.term_codings.items()},
             {code: facts.categories for code, facts in about.items() if facts.categories is not None},
             {factor.code: about[factor.code].state for factor in formula.factors if not factor.bare},
         )
@@ -81,12 +83,13 @@ class PatsyDesign(Design):
     @classmethod
     def _of_numbers(cls, formula: Formula, terms: list[Term]) -> PatsyDesign:
         """Bare numbers leave nothing to choose, and asking patsy would take longer than a small fit."""
-        named = {":".join(f.code for f in term) or "Intercept": term for term in in_patsy_order(terms, bool)}
+        ordered = in_patsy_order(terms, bool)
+        named = {as_typed(":".join(f.code for f in term)) or "Intercept": term for term in ordered}
         products: dict[str, list[Product]] = {name: [{f.code: None for f in term}] for name, term in named.items()}
-        return cls(formula, list(named), spans(named, [1] * len(named)), named, products, {}, {})
+        return cls(formula, named, {name: [name] for name in named}, products, {}, {})
 
     def _drop_other_terms(self, whole: Design) -> None:
-        self.products = {term: self.products[term] for term in self.terms}
+        self.products = {term: self.products[term] for term in self.term_factors}
 
     def states(self) -> list[tuple[Expression, dict[str, Any]]]:
         return [
@@ -100,9 +103,10 @@ class PatsyDesign(Design):
         products = list(itertools.chain(*self.products.values()))
         factors = dict.fromkeys(itertools.chain(*self.term_factors.values()))
         values = {factor.code: self._factor(factor, data, size) for factor in factors}
+        width = sum(map(len, self.term_columns.values()))
 
         def matrix(chosen: Any) -> Array:
-            result = np.empty((len(self.names), len(range(size)[chosen] if isinstance(chosen, slice) else chosen)))
+            result = np.empty((width, len(range(size)[chosen] if isinstance(chosen, slice) else chosen)))
             filled = 0
             for product in products:
                 part: Any = np.ones((1, 1))
@@ -142,10 +146,7 @@ class PatsyDesign(Design):
         return codes
 
     def to_plain(self) -> dict[str, Any]:
-        return {
-            "names": self.names,
-            "terms": {name: (span.start, span.stop) for name, span in self.terms.items()},
-            "factors": {name: [factor.code for factor in term] for name, term in self.term_factors.items()},
+        return super().to_plain() | {
             "products": self.products,
             "levels": self.levels,
             "states": {code: list(map(vars, s["transforms"].values())) for code, s in self.factor_states.items()},
@@ -158,12 +159,14 @@ class PatsyDesign(Design):
             patsy.EvalFactor(code).memorize_passes_needed(state, _environment(formula))
             for transform, learnt in zip(state["transforms"].values(), plain["states"][code], strict=True):
                 vars(transform).update(learnt)
-        terms = {name: slice(*span) for name, span in plain["terms"].items()}
-        factors = {name: tuple(map(Expression.parse, codes)) for name, codes in plain["factors"].items()}
-        return cls(formula, plain["names"], terms, factors, plain["products"], plain["levels"], states)
+        design = cls(formula, {}, {}, plain["products"], plain["levels"], states)
+        design._restore_terms(plain)
+        return design
 
     def __copy__(self) -> PatsyDesign:
-        return PatsyDesign(**vars(self))
+        twin = object.__new__(PatsyDesign)
+        vars(twin).update(vars(self))
+        return twin
 
     def __reduce__(self) -> tuple[Any, ...]:
         return PatsyDesign.from_plain, (self.formula, self.to_plain())  # patsy's objects refuse to be pickled
@@ -174,7 +177,9 @@ def _environment(formula: Formula) -> patsy.EvalEnvironment:
 
 
 def _data(formula: Formula, columns: Columns) -> Columns:
-    return dict(columns) | formula.as_series(columns, filter(formula.is_computed_on, formula.variables))
+    return formula.aliased(
+        dict(columns) | formula.as_series(columns, filter(formula.is_computed_on, formula.variables))
+    )
 
 
 def _product(subterm: Any) -> Product:

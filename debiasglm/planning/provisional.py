@@ -32,7 +32,7 @@ class _EveryName:
 def labeled_by_predictions(call: Call) -> Call:
     """The same model on a private frame, in which every row's true values are its predictions."""
     frame = call.data
-    spec, private = replace(call.spec, labeled=np.ones(len(frame), bool), pi=None), frame.copy(deep=False)
+    spec, private = replace(call.spec, labeled=True, pi=None), frame.copy(deep=False)
     for name in _absent_truths(spec, frame):
         private[name] = np.nan
     roles = Roles.resolve(spec, Source.of(private))[0]

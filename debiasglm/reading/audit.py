@@ -34,7 +34,7 @@ class Audit:
 def audit(table: Table, variables: Variables, standard: Standard) -> Audit:
     sampling, pi = table.sampling, table.pi
     is_complete = sampling.labeled == sampling.size
-    groups = [ids for ids in table.identifiers["absorb"] if isinstance(ids, Coding)]
+    groups = [ids for ids in table.identifiers["absorb"] + table.identifiers["by"] if isinstance(ids, Coding)]
     # Whole clusters may have been labelled or, where none are named, whole levels of a fixed effect.
     option = "cluster" if table.identifiers["cluster"] or groups else "absorb"
     unit_counts = [len(ids.index) for ids in table.identifiers[option]]
@@ -95,7 +95,7 @@ def _watched(
     watched |= {
         option: chunk.options[option] for option in ("weights", "offset", "exposure") if option in chunk.options
     }
-    for group, codes in zip(groups, chunk.options["absorb"], strict=False):
+    for group, codes in zip(groups, chunk.options["by"] or chunk.options["absorb"], strict=False):
         watched[group.name] = pd.Categorical.from_codes(codes, group.index, validate=False)
     for prediction, encoded in zip(variables.predictions, evidence, strict=True):
         levels = prediction.words or (prediction.target.levels if prediction.target else ())

@@ -45,9 +45,9 @@ class Built:
     labeled_x: Array
 
     @classmethod
-    def of(cls, table: Table, covariates: tuple[Covariate, ...], add_constant: bool) -> Built:
+    def of(cls, table: Table, covariates: tuple[Covariate, ...], add_constant: bool, drop: list[str]) -> Built:
         formula = table.roles.formula
-        learn = partial(design_class(formula.engine).learn, formula, add_constant=add_constant)
+        learn = partial(design_class(formula.engine).learn, formula, add_constant=add_constant, drop=drop)
         labels = {c.name: c.true_plain(table.labeled.truths[c.name]) for c in covariates}
         complete = partial(_completed, covariates=covariates, labels=labels)
         return (cls._in_memory if table.chunks.in_memory else cls._lazily)(table, learn, complete, list(labels))

@@ -10,11 +10,14 @@ from debiasglm.arrays import Array
 from debiasglm.data import columns
 from debiasglm.data.blocks import take
 from debiasglm.data.columns import Values
+from debiasglm.data.identifiers import crossed
 from debiasglm.errors import DataError, listing, rows
 from debiasglm.formula.expressions import INDEX
 from debiasglm.formula.formula import Formula
 from debiasglm.reading import leftovers
 from debiasglm.reading.roles import Roles
+
+STRATA = "strata="
 
 
 @dataclass(frozen=True)
@@ -72,7 +75,14 @@ def read_chunk(frame: pd.DataFrame, roles: Roles, missing: str) -> Chunk:
     for mask in gaps.values():
         kept &= ~mask
     partial = {name: _with_gaps(series[name]) for name in (*roles.evidence, roles.options.get("pi")) if name}
-    if "labeled" in roles.options:
+    for name, parts in roles.absorb.items():
+        if len(parts) > 1:
+            complete[name] = crossed([columns.clean(series[part]) for part in parts])
+    if roles.strata:
+        complete[STRATA] = crossed([columns.clean(series[name]) for name in roles.strata])
+    if roles.all_labeled is not None:
+        labeled = np.full(len(frame), roles.all_labeled)
+    elif "labeled" in roles.options:
         labeled = _flags(roles.options["labeled"], series[roles.options["labeled"]])
     else:
         labeled = ~np.logical_or.reduce([columns.clean(series[name])[1] for name in roles.predicted])

@@ -33,7 +33,7 @@ class Layout:
     covariates: tuple[Covariate, ...]
     predictions: tuple[Prediction, ...]
 
-    @property
+    @cached_property
     def names(self) -> list[str]:
         return self.design.names
 
@@ -41,6 +41,16 @@ class Layout:
     def has_constant(self) -> bool:
         """Whether the first column, of the design and in the basis, is 1."""
         return self.names[0] == "Intercept"
+
+    @cached_property
+    def endogenous(self) -> Array:
+        """The mask of the columns that are instrumented."""
+        return self.design.columns_in(self.design.formula.stages()[0])
+
+    @cached_property
+    def instruments(self) -> Array:
+        """The mask of the columns that are instruments, and so no part of the second stage."""
+        return self.design.columns_in(self.design.formula.stages()[1])
 
     @property
     def targets(self) -> list[Codebook]:

@@ -14,6 +14,7 @@ from debiasglm.data.columns import Values
 from debiasglm.errors import DataError, rows
 from debiasglm.formula.expressions import INDEX, Columns
 from debiasglm.formula.formula import Formula
+from debiasglm.formula.notation import as_typed
 from debiasglm.formula.transforms import is_row_wise, representative
 from debiasglm.reading.chunks import Chunk
 from debiasglm.reading.codebook import Codebook
@@ -28,7 +29,7 @@ def outcome_target(
     formula: Formula, kind: str, labels: Values, counts: dict[Any, int], dtypes: dict[str, Any]
 ) -> Codebook:
     """The outcome's target; `counts` of its true values matter for a discrete one only."""
-    name = formula.outcome.bare or formula.outcome.code
+    name = formula.outcome.bare or as_typed(formula.outcome.code)
     if not Codebook(name, kind).discrete:
         return Codebook(name, kind, zero_or_one=_are_zero_or_one(labels))
     dtype = labels.dtype if formula.outcome.computed and getattr(labels, "ordered", False) else None

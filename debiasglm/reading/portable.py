@@ -19,6 +19,7 @@ def to_plain(layout: Layout) -> dict[str, Any]:
     return {
         "formula": formula.text,
         "engine": formula.engine,
+        "aggregates": bool(formula.aggregates),
         "variables": list(formula.variables),
         "codings": {name: {key: getattr(c, key) for key in _CODING_FIELDS} for name, c in layout.codings.items()},
         "design": layout.design.to_plain(),
@@ -27,6 +28,8 @@ def to_plain(layout: Layout) -> dict[str, Any]:
 
 def matrix_from(plain: dict[str, Any], namespace: Mapping[str, Any]) -> Callable[[Any], Array]:
     """The equal of `Layout.matrix`, given the caller's objects that the formula names."""
-    formula = Formula(plain["formula"], plain["engine"], plain["variables"], namespace, None)
+    formula = Formula(
+        plain["formula"], plain["engine"], plain["variables"], namespace, None, plain.get("aggregates", False)
+    )
     design = design_class(formula.engine).from_plain(formula, plain["design"])
     return partial(new_matrix, design, {name: Coding(name, **fields) for name, fields in plain["codings"].items()})

@@ -16,7 +16,7 @@ from debiasglm.reading.layout import Layout
 from debiasglm.reading.outcome import outcome_values
 from debiasglm.reading.sample import Sample
 from debiasglm.reading.sampling import Sampling
-from debiasglm.reading.spec import Spec
+from debiasglm.reading.spec import Spec, column_list
 from debiasglm.reading.table import Table
 from debiasglm.reading.variables import Variables
 
@@ -27,7 +27,8 @@ def read_sample(spec: Spec, data: Any) -> Sample:
     checked = _audited_variables(spec, table)
     variables, sampling, roles = checked.variables, table.sampling, table.roles
     covariates = variables.covariates
-    built = Built.of(table, covariates, add_constant=bool(roles.absorb) or spec.outcome == "ordered")
+    add_constant = bool(roles.absorb) or spec.outcome == "ordered"
+    built = Built.of(table, covariates, add_constant, column_list("drop_cols", spec.drop_cols))
     layout = Layout(
         built.design,
         built.basis([covariate.name for covariate in covariates]),
@@ -37,8 +38,8 @@ def read_sample(spec: Spec, data: Any) -> Sample:
         covariates,
         variables.predictions,
     )
-    clusters = table.identifiers["cluster"][0].index if table.identifiers["cluster"] else None
-    cluster_count = 0 if clusters is None else len(clusters)
+    ids = {option: tuple(each.index.rename(each.name) for each in found) for option, found in table.identifiers.items()}
+    cluster_count = max(map(len, ids["cluster"]), default=0)
 
     def blocks(part: Evaluated) -> Iterator[Block]:
         chunk, matrix = part
@@ -55,9 +56,20 @@ def read_sample(spec: Spec, data: Any) -> Sample:
         y=variables.labels,
         covariates={c.name: c.target.encode_true(table.labeled.truths[c.name]) for c in covariates},
     )
-    absorbed = tuple(ids.index.rename(ids.name) for ids in table.identifiers["absorb"])
     parts = built.evaluated.split(blocks)
-    return Sample(layout, parts, labeled, sampling.size, table.dropped, clusters, absorbed, checked.pasted)
+    return Sample(
+        layout,
+        parts,
+        labeled,
+        sampling.size,
+        table.dropped,
+        next(iter(ids["cluster"]), None),
+        ids["absorb"],
+        checked.pasted,
+        ids["cluster"],
+        ids["by"],
+        sum(map(len, ids["strata"])),
+    )
 
 
 def _audited_variables(spec: Spec, table: Table) -> Audit:
@@ -100,6 +112,9 @@ def _block(chunk: Chunk, layout: Layout, variables: Variables, sampling: Samplin
         evidence=variables.evidence(variables.answers(chunk)),
         offset=None if offset is None else offset[:, None],
         cluster=next(iter(options["cluster"]), None),
+        clusters=options["cluster"],
         absorbed=options["absorb"],
+        groups=options["by"],
+        stratum=next(iter(options["strata"]), None),
         companions={name: values for name, values in chunk.complete.items() if name in shared},
     )

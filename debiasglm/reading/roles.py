@@ -3,15 +3,18 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from numbers import Real
 from typing import Any
+
+import numpy as np
 
 from debiasglm.data.source import Source
 from debiasglm.errors import OptionError, listing, suggestion
 from debiasglm.formula.formula import Formula
 from debiasglm.reading.spec import Spec, column_list
 
-_ONE_COLUMN_OPTIONS = ("labeled", "pi", "cluster", "weights", "offset", "exposure")
+_ONE_COLUMN_OPTIONS = ("labeled", "pi", "weights", "offset", "exposure")
 
 
 @dataclass(frozen=True)
@@ -22,36 +25,51 @@ class Roles:
     #: For each predicted variable, its prediction columns, the main one first.
     predicted: dict[str, list[str]]
     features: list[str]
-    absorb: list[str]
+    #: The columns of each fixed effect, by its name.
+    absorb: dict[str, tuple[str, ...]]
+    cluster: list[str]
+    by: list[str]
+    strata: list[str]
     #: The column of each of `_ONE_COLUMN_OPTIONS` that was given one.
     options: dict[str, str]
     #: `pi`, if it was a number.
     constant_pi: float | None
+    #: `labeled`, if it was one answer for all rows.
+    all_labeled: bool | None
 
     @classmethod
     def resolve(cls, spec: Spec, source: Source) -> tuple[Roles, dict[str, Any]]:
         """The roles, and the arrays that stand in for columns."""
-        formula = Formula(spec.formula, spec.engine, source.columns, spec.namespace, source.size)
+        formula = Formula(spec.formula, spec.engine, source.columns, spec.namespace, source.size, spec.aggregates)
         arrays = {name: spec.namespace[name] for name in formula.variables if name not in source.columns}
         constant_pi = float(spec.pi) if isinstance(spec.pi, Real) else None
-        options = {}
-        for option in _ONE_COLUMN_OPTIONS:
-            value = getattr(spec, option)
-            if isinstance(value, list | tuple) and value and len(value) != source.size and isinstance(value[0], str):
-                if len(value) > 1:
-                    raise OptionError(f"{option}= takes one column, not {len(value)}.")
-                value = value[0]
-            if isinstance(value, str):
-                options[option] = source.require(option, value)
-            elif value is not None and not (option == "pi" and constant_pi is not None):
-                options[option], arrays[f"{option}="] = f"{option}=", value
+        all_labeled = bool(spec.labeled) if isinstance(spec.labeled, bool | np.bool_) else None
+
+        def given(option: str, most: int | None = None) -> list[str]:
+            values = _columns_or_arrays(getattr(spec, option), source)
+            if most and len(values) > most:
+                raise OptionError(
+                    f"{option}= takes {'one column' if most == 1 else 'one or two columns'}, not {len(values)}."
+                )
+            names = []
+            for place, value in enumerate(values):
+                names.append(source.require(option, value) if isinstance(value, str) else f"{option}={place or ''}")
+                if not isinstance(value, str):
+                    arrays[names[-1]] = value
+            return list(dict.fromkeys(names))
+
+        constants = {"pi": constant_pi, "labeled": all_labeled}
+        options = {o: name for o in _ONE_COLUMN_OPTIONS if constants.get(o) is None for name in given(o, 1)}
 
         def named(option: str, value: Any) -> list[str]:
             return [source.require(option, name) for name in column_list(option, value)]
 
         features = named("features", spec.features)
         predicted = {name: named("pred", value) for name, value in _by_variable(spec.pred, formula).items()}
-        roles = cls(formula, predicted, features, named("absorb", spec.absorb), options, constant_pi)
+        effects = [*((name,) for name in column_list("absorb", spec.absorb)), *formula.parts.fixed_effects]
+        absorb = {"^".join(effect): tuple(named("absorb", effect)) for effect in effects}
+        ids = absorb, given("cluster", 2), named("by", spec.by), given("strata")
+        roles = cls(formula, predicted, features, *ids, options, constant_pi, all_labeled)
         roles._check()
         return roles, arrays
 
@@ -69,25 +87,39 @@ class Roles:
     def required(self) -> list[str]:
         """The columns in which a gap drops the row."""
         options = [name for option, name in self.options.items() if option not in ("labeled", "pi")]
-        return list(dict.fromkeys([*self.observed, *self.absorb, *options]))
+        return list(dict.fromkeys([*self.observed, *self.identifiers, *options]))
 
     @cached_property
     def identifiers(self) -> list[str]:
-        return [*self.absorb, *([self.options["cluster"]] if "cluster" in self.options else [])]
+        return [*chain(*self.absorb.values()), *self.cluster, *self.by]
 
     @cached_property
     def columns(self) -> list[str]:
-        return list(dict.fromkeys([*self.formula.variables, *self.evidence, *self.required, *self.options.values()]))
+        return list(
+            dict.fromkeys(
+                [*self.formula.variables, *self.evidence, *self.required, *self.strata, *self.options.values()]
+            )
+        )
 
     def _check(self) -> None:
         for name, predictions in self.predicted.items():
             if not predictions and not self.features:
                 raise OptionError(f"pred= must name the column that holds the prediction of {name!r}.")
-            if name in (*self.evidence, *self.absorb, *self.options.values()):
+            if name in (*self.evidence, *self.identifiers, *self.strata, *self.options.values()):
                 raise OptionError(
                     f"{name!r} holds true values, known on labelled rows only, so it cannot also be a prediction, a "
                     "feature or another option's column. The formula names the true variable; pred= its prediction."
                 )
+
+
+def _columns_or_arrays(value: Any, source: Source) -> list[Any]:
+    """An argument that may be a name, a value per row, or several of either, as a list."""
+    if value is None:
+        return []
+    if getattr(value, "ndim", 0) == 2:
+        return [column for _, column in value.items()] if hasattr(value, "items") else list(value.T)
+    is_several = isinstance(value, list | tuple) and len(value) != source.size
+    return list(value) if is_several and all(isinstance(v, str) or np.ndim(v) for v in value[:1]) else [value]
 
 
 def _by_variable(pred: Any, formula: Formula) -> dict[str, Any]:

@@ -26,6 +26,11 @@ class Sample:
     absorbed: tuple[pd.Index, ...] = ()
     #: The predictions that equal the labels on every labelled row.
     pasted: tuple[str, ...] = ()
+    #: The ids behind the codes in `Block.clusters`, and the levels behind those in `Block.groups`.
+    cluster_ids: tuple[pd.Index, ...] = ()
+    groups: tuple[pd.Index, ...] = ()
+    #: The number of strata, or 0.
+    strata: int = 0
 
     @property
     def n_labeled(self) -> int:

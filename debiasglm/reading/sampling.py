@@ -40,25 +40,43 @@ def _refuse_outside(what: str, pi: Array) -> None:
         )
 
 
+def stratum_shares(roles: Roles, strata: pd.Index, counts: dict[str, int], labeled: Chunk) -> Array:
+    """The labelled share of each stratum. Two labels are the fewest that show how its rows vary."""
+    sizes = np.array([counts[stratum] for stratum in strata])
+    labels = np.bincount(labeled.options["strata"][0], minlength=len(strata))
+    if len(few := np.flatnonzero(labels < np.minimum(sizes, 2))):
+        raise SamplingError(
+            f"Each stratum of {listing(roles.strata)} needs two labelled rows, but {len(few):,} of {len(strata):,} "
+            f"have fewer: {listing(strata[few])} (the first has {labels[few[0]]} of {rows(sizes[few[0]])}). Label "
+            "more rows there, or pass the groups within which the rows were really drawn."
+        )
+    return labels / sizes
+
+
 @dataclass(frozen=True)
 class Sampling:
-    """The probabilities of being labelled: a column, or one number."""
+    """The probabilities of being labelled: a column, one number, or each stratum's labelled share."""
 
     size: int
     labeled: int
     column: str | None
     least: float
     stated: bool
+    shares: Array | None = None
+
+    @property
+    def varies(self) -> bool:
+        return self.column is not None or self.shares is not None
 
     @classmethod
-    def of(cls, roles: Roles, size: int, labeled: Chunk, seen: list[float]) -> Sampling:
+    def of(cls, roles: Roles, size: int, labeled: Chunk, seen: list[float], shares: Array | None) -> Sampling:
         """`seen` has the least and the greatest probability of each part of the table."""
         if roles.constant_pi is not None:
             _refuse_outside("pi", np.broadcast_to(np.nan_to_num(roles.constant_pi), size))
             seen = [roles.constant_pi]
         uniform = cls(size, len(labeled), None, len(labeled) / size, False)
         if not seen:
-            return uniform
+            return uniform if shares is None else cls(size, len(labeled), None, shares.min(), True, shares)
         stated = cls(size, len(labeled), roles.options["pi"] if min(seen) < max(seen) else None, min(seen), True)
         if len(labeled) < size:
             return stated
@@ -66,6 +84,8 @@ class Sampling:
         return uniform  # with every label at hand, how they were drawn is moot
 
     def pi(self, chunk: Chunk) -> Array:
+        if self.shares is not None:
+            return self.shares[chunk.options["strata"][0]]
         if self.column is None:
             return np.broadcast_to(self.least, len(chunk))
         return columns.numbers_or_nan(chunk.partial[self.column])
@@ -77,7 +97,7 @@ class Sampling:
 
     def count_from(self, floor: float, chunk: Chunk) -> int:
         """The rows whose chance is known to be `floor` or more."""
-        return 0 if self.column is None else int(np.count_nonzero(self.known_pi(chunk) >= floor))
+        return 0 if not self.varies else int(np.count_nonzero(self.known_pi(chunk) >= floor))
 
     def check_total(self, pi: Array, clumps: float, likely: tuple[float, int] = (1.0, 0)) -> None:
         """The labelled rows, each standing for 1/pi rows, must add up to about all of them.
@@ -117,7 +137,7 @@ class Sampling:
         if not len(totals):
             return None
         share, totals_of = totals / self.size, partial(indicators.totals, labeled)
-        if self.column is None:
+        if not self.varies:
             surprise = balance.surprise_if_uniform(totals_of(), totals, self.labeled, self.size) / clumps
         else:
             surprise = balance.weighted_imbalance(totals_of, pi, share, inverse_totals, clumps)

@@ -21,6 +21,9 @@ class Spec:
     offset: Any = None
     exposure: Any = None
     absorb: Any = None
+    by: Any = None
+    strata: Any = None
+    drop_cols: Any = None
     subset: Any = None
     missing: str = "drop"
     engine: str = "patsy"
@@ -28,6 +31,8 @@ class Spec:
     outcome: str = "binary"
     #: Whether a class that is predicted but never labelled joins the outcome's levels instead of being refused.
     open_classes: bool = False
+    #: Whether a call such as `mean(hostile)` is the variable of that name.
+    aggregates: bool = False
     #: The caller's variables and functions.
     namespace: Mapping[str, Any] = field(default_factory=dict, repr=False)
 

@@ -14,10 +14,10 @@ from debiasglm.data.partitions import Partitions
 from debiasglm.data.source import Source
 from debiasglm.errors import DataError, listing, rows
 from debiasglm.reading import leftovers
-from debiasglm.reading.chunks import Chunk, read_chunk
+from debiasglm.reading.chunks import STRATA, Chunk, read_chunk
 from debiasglm.reading.coding import Coding, level_counts, shared_dtype
 from debiasglm.reading.roles import Roles
-from debiasglm.reading.sampling import Sampling, pi_range
+from debiasglm.reading.sampling import Sampling, pi_range, stratum_shares
 from debiasglm.reading.spec import Spec
 
 MOST_GATHERED = 1_000_000
@@ -34,7 +34,7 @@ class Table:
     dropped: int
     sampling: Sampling
     codings: dict[str, Coding]
-    #: The columns of ids under "cluster" (one at most) and "absorb". Groups are coded as a factor's levels are.
+    #: The columns of ids by option. Groups are coded as a factor's levels are.
     identifiers: dict[str, list[Identifiers | Coding]]
 
     @classmethod
@@ -45,8 +45,10 @@ class Table:
         names = dict.fromkeys(roles.columns + ([] if roles.required else source.free_columns))
         frames, dtypes = source.select([name for name in names if name not in arrays], arrays, spec.subset)
         chunks = frames.map(partial(read_chunk, roles=roles, missing=spec.missing))
-        groups = roles.absorb if spec.open_classes else []
-        size, dropped, gathered, seen = chunks.sum(partial(_tally, roles=roles, groups=groups))
+        groups = roles.by + (list(roles.absorb) if spec.open_classes else [])
+        size, dropped, gathered, seen = chunks.sum(
+            partial(_tally, roles=roles, groups=groups, open_classes=spec.open_classes)
+        )
         _refuse_empty(roles, size, dropped, gathered.size)
         labeled = Chunk.join(gathered.chunks)
         if len(labeled) == size:
@@ -56,13 +58,17 @@ class Table:
         ids: dict[str, Identifiers | Coding] = {name: Identifiers(name, each) for name, each in seen["ids"].items()}
         grouped = {name: Coding.of_levels(name, counts, dtypes[name]) for name, counts in seen["groups"].items()}
         identifiers = {
-            "cluster": [ids[roles.options["cluster"]]] if "cluster" in roles.options else [],
-            "absorb": [(ids | grouped)[name] for name in roles.absorb],
+            "cluster": [ids[name] for name in roles.cluster],
+            "absorb": [(grouped if spec.open_classes else ids)[name] for name in roles.absorb],
+            "by": [grouped[name] for name in roles.by],
+            "strata": [ids[STRATA]] if roles.strata else [],
         }
         code = partial(_coded, roles=roles, codings=codings, identifiers=identifiers)
-        sampling = Sampling.of(roles, size, labeled, seen["pi"])
+        labeled = code(labeled)
+        shares = stratum_shares(roles, ids[STRATA].index, seen["strata"], labeled) if roles.strata else None
+        sampling = Sampling.of(roles, size, labeled, seen["pi"], shares)
         coded = chunks.split(lambda chunk: [code(chunk)] if len(chunk) else [])
-        return cls(roles, dtypes, coded, code(labeled), dropped, sampling, codings, identifiers)
+        return cls(roles, dtypes, coded, labeled, dropped, sampling, codings, identifiers)
 
     @property
     def pi(self) -> Array:
@@ -89,7 +95,9 @@ class _Gathered:
         return _Gathered(self.chunks + other.chunks)
 
 
-def _tally(chunk: Chunk, roles: Roles, groups: list[str]) -> tuple[int, int, _Gathered, dict[str, Any]]:
+def _tally(
+    chunk: Chunk, roles: Roles, groups: list[str], open_classes: bool
+) -> tuple[int, int, _Gathered, dict[str, Any]]:
     """The rows kept and dropped, the labelled ones, and the values that the whole table must agree on."""
     dropped = len(chunk.kept) - len(chunk)
     if not len(chunk):
@@ -97,12 +105,13 @@ def _tally(chunk: Chunk, roles: Roles, groups: list[str]) -> tuple[int, int, _Ga
     formula, complete = roles.formula, chunk.complete
     covariates = [name for name in roles.observed if formula.stands_alone(name) or formula.is_computed_on(name)]
     levels = {name: level_counts(name, complete[name], formula) for name in covariates}
-    ids = [name for name in roles.identifiers if name not in groups or name == roles.options.get("cluster")]
+    ids = [*([] if open_classes else roles.absorb), *roles.cluster, *[STRATA] * bool(roles.strata)]
     seen = {
         "levels": {name: counts for name, counts in levels.items() if counts},
         "ids": {name: Distinct.of(complete[name]) for name in ids},
         "groups": {name: columns.counts(complete[name]) for name in groups},
         "dtypes": {name: [dtype] for name, dtype in chunk.declared.items()},
+        "strata": columns.counts(complete[STRATA]) if roles.strata else {},
         "lost": chunk.lost,
         "pi": pi_range(chunk, roles),
     }
@@ -144,7 +153,7 @@ def _refuse_seemingly_complete(roles: Roles, labeled: Chunk, lost: dict[str, int
                 "would be left. If it is a coded variable too, name its prediction with pred={variable: prediction, "
                 "...}; otherwise fill it or leave it out."
             )
-    if "labeled" not in roles.options:
+    if "labeled" not in roles.options and not roles.all_labeled:
         for name, predictions in roles.predicted.items():
             leftovers.refuse_placeholder(name, labeled.truths[name], [labeled.partial[p] for p in predictions])
 

@@ -20,6 +20,7 @@ from debiasglm.methods.ppi import PPI
 from debiasglm.moments import Family, get_family
 from debiasglm.reading import Spec
 from debiasglm.reading.portable import matrix_from, to_plain
+from debiasglm.reading.spec import column_list
 from debiasglm.results.analysis import Analysis
 from debiasglm.results.call import Call
 from debiasglm.results.facts import Facts
@@ -85,7 +86,18 @@ def _frozen(objects: dict[str, Any]) -> dict[str, Frozen]:
 def _rows(call: Call) -> State:
     used, spec = call.used_rows(), call.spec
     roles, index = used.roles, used.frame.index
-    arguments = {"pred": roles.predicted, "features": roles.features, "absorb": roles.absorb, "pi": roles.constant_pi}
+    arguments = {
+        "pred": roles.predicted,
+        "features": roles.features,
+        "pi": roles.constant_pi,
+        "labeled": roles.all_labeled,
+    }
+    arguments |= {
+        "absorb": column_list("absorb", spec.absorb),
+        "cluster": roles.cluster or None,
+        "strata": roles.strata or None,
+    }
+    arguments |= {"drop_cols": column_list("drop_cols", spec.drop_cols), "aggregates": spec.aggregates}
     return {
         "columns": {name: freeze_column(column) for name, column in used.frame.items()},
         # Any other index is a column that the model did not use.
