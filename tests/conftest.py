@@ -1,5 +1,4 @@
 import os
-from importlib.metadata import version
 from pathlib import Path
 
 import pytest
@@ -24,9 +23,16 @@ def real_table():
     return read
 
 
-@pytest.fixture
+@pytest.fixture(scope="session")
 def marginaleffects():
+    """The package, unless it fails on a plain statsmodels fit too, as 0.6.1 does with Polars 2."""
+    import pandas as pd
+    import statsmodels.formula.api as smf
+
     module = pytest.importorskip("marginaleffects")
-    if version("marginaleffects").startswith("0.0"):
-        pytest.skip("the oldest dependencies admit only an early marginaleffects")
+    plain = smf.ols("y ~ x", pd.DataFrame({"x": [0.5, 1.5, 2.0, 4.0], "y": [1.0, 3.0, 2.0, 5.0]})).fit()
+    try:
+        module.avg_slopes(plain)
+    except Exception as error:
+        pytest.skip(f"marginaleffects fails on a plain statsmodels fit: {error!r:.100}")
     return module

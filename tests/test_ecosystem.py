@@ -61,6 +61,18 @@ def test_maketables(results):
     assert results[0].params.index.name is None
 
 
+def test_the_classes_of_mnlogit_are_a_column_each(data):
+    res = dg.dsl_glm("grade ~ x1 + x2", data, "grade_llm", family="mnlogit")
+    pages = [
+        summary_col(res.equations, "%.3f").as_text(),
+        pytest.importorskip("stargazer.stargazer").Stargazer(res.equations).render_latex(),
+        pytest.importorskip("maketables").ETable(res.equations).make(type="tex"),
+    ]
+    for page in pages:
+        assert all(f"{value:.3f}" in page for value in (*res.params.loc["x1"], *res.bse.loc["x2"]))
+    assert "grade=2" in pages[0]
+
+
 @pytest.mark.parametrize("engine", ["patsy", "formulaic"])
 @pytest.mark.parametrize(("family", "term"), [("logit", "x1"), ("logit", "center(x1)"), ("ols", "center(x1)")])
 def test_average_slopes_equal_get_margeff(marginaleffects, data, engine, family, term):

@@ -18,6 +18,7 @@ from debiasglm.inference.delta import linearize
 from debiasglm.inference.text_tables import Summary, estimates_table, flat_labels, inference_headers
 
 _NEGLIGIBLE = 1e-14
+_MANY = 5000
 _MOST_DF = 1e10  # SciPy's F distribution takes no infinity
 
 
@@ -64,7 +65,9 @@ class Estimate:
         notes: Iterable[str] = (),
     ) -> None:
         self._values = np.array(values, float, ndmin=1)
-        self._covariance = covariance.tocsr() if sparse.issparse(covariance) else np.array(covariance, float, ndmin=2)
+        self._covariance: Any = (
+            covariance.tocsr() if sparse.issparse(covariance) else np.array(covariance, float, ndmin=2)
+        )
         index = pd.Series(values).index if index is None else index
         self._index = index.copy() if isinstance(index, pd.Index) else pd.Index(index)
         size = len(self._index)
@@ -109,21 +112,28 @@ class Estimate:
         check_alpha(alpha)
         return pd.DataFrame(np.column_stack(self._interval(alpha)), self._labels())
 
-    def cov_params(self, r_matrix: Any = None, column: Any = None) -> Any:
+    def cov_params(
+        self, r_matrix: Any = None, column: Any = None, scale: Any = None, cov_p: Any = None, other: Any = None
+    ) -> Any:
         """The covariance of the estimates.
 
         Parameters
         ----------
-        r_matrix : array, optional
-            Gives the covariance of ``r_matrix @ params`` instead, as an array.
+        r_matrix, other : array, optional
+            Gives instead, as an array, the covariance of ``r_matrix @ params`` with itself or with ``other @ params``.
         column : name, position or list of them, optional
             Gives that of these estimates only.
+        scale : float, optional
+            As in statsmodels, it leaves a robust covariance as it is.
+        cov_p : array, optional
+            A covariance to use in place of the estimate's.
         """
-        if r_matrix is not None and column is not None:
-            raise OptionError("Pass r_matrix= or column=, not both.")
+        if (r_matrix is not None and column is not None) or (r_matrix is None and other is not None):
+            raise OptionError("Pass either column=, or r_matrix= with or without other=.")
+        covariance = self._block(np.arange(len(self._values)), cov_p)
         if r_matrix is not None:
-            return np.asarray(r_matrix) @ self._covariance @ np.asarray(r_matrix).T
-        frame = pd.DataFrame(self._block(np.arange(len(self._values))), self._labels(), self._labels())
+            return np.asarray(r_matrix) @ covariance @ np.asarray(r_matrix if other is None else other).T
+        frame = pd.DataFrame(covariance, self._labels(), self._labels())
         if column is None:
             return frame
         return (frame.iloc if np.asarray(column).dtype.kind == "i" else frame.loc)[column, column]
@@ -161,7 +171,7 @@ class Estimate:
         """
         if not callable(function):
             raise OptionError(f"transform takes a function of params, as in lambda p: p / p.sum(), not {function!r}.")
-        result, read, jacobian = linearize(lambda values: function(self._argument(values)), self._values, self._se)
+        result, read, jacobian = linearize(lambda values: function(self._shaped(values)), self._values, self._se)
         covariance = self._block(read)
         df = combined_df(jacobian, np.diag(covariance), self._df[read])
         return Estimate(result, jacobian @ covariance @ jacobian.T, df, notes=self._notes)
@@ -221,10 +231,8 @@ class Estimate:
     def __repr__(self) -> str:
         return "\n".join([repr(self.tidy()), *self._notes])
 
-    # What a subclass may override.
-
     def _interval(self, alpha: float) -> tuple[Array, Array]:
-        """The limits that `conf_int`, `tidy` and `summary` show."""
+        """The limits that `conf_int`, `tidy` and `summary` show. A subclass may choose others."""
         return interval(self._values, self._se, self._df, alpha)
 
     def _labels(self) -> pd.Index:
@@ -232,10 +240,6 @@ class Estimate:
 
     def _shaped(self, flat: Array) -> Any:
         return pd.Series(flat, self._labels(), copy=True)
-
-    def _argument(self, flat: Array) -> Any:
-        """What the function of `transform` is given."""
-        return self._shaped(flat)
 
     def _hypothesis_names(self) -> list[str]:
         plain = (isinstance(label, str) and label[:1].isidentifier() for label in self._index)
@@ -249,16 +253,15 @@ class Estimate:
     def _df(self) -> Array:
         return self._t_df if self.use_t else np.full(len(self._values), np.inf)
 
-    def _block(self, positions: Array) -> Array:
-        block = self._covariance[np.ix_(positions, positions)]
+    def _block(self, positions: Array, cov_p: Any = None) -> Array:
+        block: Any = (self._covariance if cov_p is None else np.asarray(cov_p, float))[np.ix_(positions, positions)]
         return block.toarray() if sparse.issparse(block) else block
 
     def _contrasts(self, hypotheses: Any, cov_p: Any) -> tuple[Array, Array, Array, Array, Array]:
         """For R @ params = q: R, R @ params, q, the covariance and each row's df, over the values that R reads."""
         matrix, wanted = linear_constraint(hypotheses, self._hypothesis_names())
         read = np.flatnonzero(matrix.any(axis=0))
-        matrix = matrix[:, read]
-        covariance = self._block(read) if cov_p is None else np.asarray(cov_p, float)[np.ix_(read, read)]
+        matrix, covariance = matrix[:, read], self._block(read, cov_p)
         df = combined_df(matrix, np.diag(covariance), self._t_df[read])
         return matrix, matrix @ self._values[read], wanted, covariance, df
 
@@ -280,8 +283,12 @@ def p_values(statistic: Array, df: Any) -> Array:
 
 def interval(estimate: Array, se: Array, df: Any, alpha: float) -> tuple[Array, Array]:
     check_alpha(alpha)
-    half = -se * special.stdtrit(df, alpha / 2)
-    return estimate - half, estimate + half
+    if np.size(df) <= _MANY:
+        critical = -special.stdtrit(df, alpha / 2)
+    else:  # quantiles are slow to compute, and smooth in 1 / df
+        grid = np.linspace(1 / df.max(), 1 / df.min(), _MANY)
+        critical = np.interp(1 / df, grid, -special.stdtrit(ratio(1, grid), alpha / 2))
+    return estimate - critical * se, estimate + critical * se
 
 
 def check_alpha(alpha: Any) -> None:

@@ -1,152 +1,82 @@
-"""The members of a result that its coefficients and their covariance determine."""
+"""The members of a result that its coefficients, their covariance and the formula's terms determine."""
 
+from dataclasses import replace
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from statsmodels.base.wrapper import ResultsWrapper
 from statsmodels.stats.contrast import ContrastResults, WaldTestResults
 
 from debiasglm.arrays import Array
-from debiasglm.errors import OptionError
-from debiasglm.results import hypotheses
+from debiasglm.errors import OptionError, listing
+from debiasglm.inference.estimate import Estimate
 from debiasglm.results.facts import Facts
-from debiasglm.results.intervals import estimate_table, interval, p_values, ratio
+from debiasglm.results.refusals import RESULT_MEMBERS, refuse_member
 
 
-class CoefficientMethods:
-    """Each member builds its value afresh, so that editing one cannot change the result."""
+class Coefficients(Estimate, ResultsWrapper):
+    """A regression's coefficients in statsmodels' shapes: all that the table packages read."""
 
-    _facts: Facts
+    # stargazer asks for a ResultsWrapper. Nothing is wrapped, so its forwarding is undone.
+    __getattribute__, __dir__ = object.__getattribute__, object.__dir__
+    __getstate__ = object.__getstate__
+
+    model: Any
+
+    def __init__(self, facts: Facts, df: Any = None) -> None:
+        df = facts.df if df is None else df
+        super().__init__(facts.params, facts.covariance, np.where(np.isinf(df), facts.df_resid, df), facts.index())
+        self._facts, self.use_t = facts, facts.use_t
+        self.nobs, self.n_labeled, self.df_resid = facts.nobs, facts.n_labeled, facts.df_resid
+        self.k_constant = int(facts.names[0] == "Intercept")
+        self.df_model = len(self._slopes)
+        self.cov_type = _covariance_name(facts)
+
+    def __getattr__(self, name: str) -> Any:
+        return refuse_member(self, name, RESULT_MEMBERS)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
 
     @property
-    def params(self) -> Any:
-        """The coefficients: a Series or, for mnlogit, a frame with a column for each class but the first."""
-        return self._shaped(self._facts.params)
+    def equations(self) -> list[Coefficients]:
+        """For mnlogit, a result for each class but the first: table packages take one column of coefficients each.
 
-    @property
-    def bse(self) -> Any:
-        """The standard errors, shaped as `params`."""
-        return self._shaped(self._facts.se)
-
-    @property
-    def tvalues(self) -> Any:
-        """The coefficients over their standard errors."""
-        return self._shaped(ratio(self._facts.params, self._facts.se))
-
-    @property
-    def pvalues(self) -> Any:
-        """Two-sided p-values."""
-        return self._shaped(p_values(ratio(self._facts.params, self._facts.se), self._facts.df))
+        Examples
+        --------
+        >>> import debiasglm as dg
+        >>> data = dg.datasets.simulate().eval("grade = y + x3").eval("grade_llm = y_llm + x3")
+        >>> res = dg.dsl_glm("grade ~ x1", data, pred="grade_llm", family="mnlogit")
+        >>> [equation.model.endog_names for equation in res.equations]
+        ['grade=1', 'grade=2']
+        """
+        facts = self._facts
+        if not facts.by_class:
+            return [self]
+        found = []
+        for level, own in zip(facts.levels[1:], self._positions_by_class, strict=True):
+            numbers = {"params": self._values[own], "covariance": self._block(own)}
+            part = replace(facts, outcome=f"{facts.outcome}={level}", kind="number", **numbers)
+            found.append(equation := Coefficients(part, self._t_df[own]))
+            equation.model = SimpleNamespace(endog_names=part.outcome, exog_names=part.names)
+        return found
 
     def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
-        """Confidence intervals of level ``1 - alpha``, with a row per parameter.
+        """Confidence intervals of level ``1 - alpha``, with a row per parameter."""
+        limits = super().conf_int(alpha)
+        return limits.set_axis(["lower", "upper"], axis=1) if self._facts.by_class else limits
 
-        Examples
-        --------
-        >>> import debiasglm as dg
-        >>> res = dg.dsl_glm("y ~ x1", dg.datasets.simulate(), pred="y_llm")
-        >>> res.conf_int(alpha=0.1).shape
-        (2, 2)
-        """
-        facts = self._facts
-        limits = np.column_stack(interval(facts.params, facts.se, facts.df, alpha))
-        return pd.DataFrame(limits, facts.index((facts.outcome, None)), ["lower", "upper"] if facts.by_class else None)
+    @property
+    def fvalue(self) -> float:
+        """The Wald F statistic of the hypothesis that every slope is zero."""
+        return float(self._overall_test().statistic) if self.df_model else np.nan
 
-    def cov_params(self, r_matrix: Any = None, column: Any = None) -> Any:
-        """The covariance of the parameters.
-
-        Parameters
-        ----------
-        r_matrix : array, optional
-            Gives the covariance of ``r_matrix @ params`` instead, as an array.
-        column : name, position or list of them, optional
-            Gives that of these parameters only.
-
-        Examples
-        --------
-        >>> import debiasglm as dg
-        >>> res = dg.dsl_glm("y ~ x1", dg.datasets.simulate(), pred="y_llm")
-        >>> list(res.cov_params().columns)
-        ['Intercept', 'x1']
-        """
-        facts = self._facts
-        if r_matrix is not None and column is not None:
-            raise OptionError("Pass r_matrix= or column=, not both.")
-        if r_matrix is not None:
-            return np.asarray(r_matrix) @ facts.covariance @ np.asarray(r_matrix).T
-        index = facts.index((facts.outcome, None))
-        frame = pd.DataFrame(facts.covariance, index, index.copy(), copy=True)
-        if column is None:
-            return frame
-        return (frame.iloc if np.asarray(column).dtype.kind == "i" else frame.loc)[column, column]
-
-    def tidy(self, alpha: float = 0.05) -> pd.DataFrame:
-        """The table of coefficients as a frame.
-
-        Returns
-        -------
-        pandas.DataFrame
-            A row per ``term`` (per ``class`` and ``term`` for mnlogit), with its ``estimate``, ``se``,
-            ``statistic``, ``pvalue``, and the ``lower`` and ``upper`` limits of level ``1 - alpha``.
-
-        Examples
-        --------
-        >>> import debiasglm as dg
-        >>> res = dg.dsl_glm("y ~ x1", dg.datasets.simulate(), pred="y_llm")
-        >>> list(res.tidy().columns)
-        ['estimate', 'se', 'statistic', 'pvalue', 'lower', 'upper']
-        """
-        facts = self._facts
-        return estimate_table(facts.params, facts.se, facts.df, alpha, facts.index())
-
-    def t_test(self, r_matrix: Any, cov_p: Any = None, use_t: bool | None = None) -> ContrastResults:
-        """Test linear hypotheses one by one.
-
-        Parameters
-        ----------
-        r_matrix : str, array or tuple
-            Text such as ``"x1 = x2, x3 = 1"``, a matrix R for ``R @ params = 0``, or a pair (R, q). For mnlogit,
-            the coefficient of ``x1`` in class ``b`` is ``yb_x1``.
-        cov_p : array, optional
-            A covariance to use in place of the result's.
-        use_t : bool, optional
-            Whether to use the t distribution rather than the normal. By default, as the result does.
-
-        Examples
-        --------
-        >>> import debiasglm as dg
-        >>> res = dg.dsl_glm("y ~ x1 + x2", dg.datasets.simulate(), pred="y_llm")
-        >>> bool(res.t_test("x1 = x2").pvalue < 0.001)
-        True
-        """
-        return hypotheses.t_test(self._facts, r_matrix, self._covariance(cov_p), self._uses_t(use_t))
-
-    def wald_test(
-        self, r_matrix: Any, cov_p: Any = None, *, use_f: bool | None = None, scalar: bool = True
-    ) -> ContrastResults:
-        """Test linear hypotheses jointly.
-
-        Parameters
-        ----------
-        r_matrix, cov_p
-            As in `t_test`.
-        use_f : bool, optional
-            Whether to use the F distribution rather than chi-squared. By default, F if the result uses t.
-        scalar : bool, default True
-            Whether the statistic is a number rather than a 1 by 1 array.
-
-        Examples
-        --------
-        >>> import debiasglm as dg
-        >>> res = dg.dsl_glm("y ~ x1 + x2", dg.datasets.simulate(), pred="y_llm")
-        >>> res.wald_test("x1 = 0, x2 = 0").df_num
-        2
-        """
-        return hypotheses.wald_test(self._facts, r_matrix, self._covariance(cov_p), self._uses_t(use_f), scalar)
-
-    def f_test(self, r_matrix: Any, cov_p: Any = None) -> ContrastResults:
-        """`wald_test` with the F distribution."""
-        return hypotheses.wald_test(self._facts, r_matrix, self._covariance(cov_p), use_f=True)
+    @property
+    def f_pvalue(self) -> float:
+        """The p-value of `fvalue`."""
+        return float(self._overall_test().pvalue) if self.df_model else np.nan
 
     def wald_test_terms(
         self, skip_single: bool = False, extra_constraints: Any = None, combine_terms: Any = None, scalar: bool = True
@@ -171,7 +101,46 @@ class CoefficientMethods:
         >>> res.wald_test_terms().table["df_constraint"].to_dict()
         {'Intercept': 1, 'bs(x1, df=3)': 3, 'x2': 1}
         """
-        return hypotheses.wald_test_terms(self._facts, skip_single, extra_constraints, combine_terms, scalar)
+        identity = np.eye(len(self._values))
+        terms = {name: identity[positions.ravel()] for name, positions in self._terms.items()}
+        tests = [(name, matrix) for name, matrix in terms.items() if len(matrix) > 1 or not skip_single]
+        for part in [combine_terms] if isinstance(combine_terms, str) else combine_terms or []:
+            if not (matrices := [matrix for name, matrix in terms.items() if part in name]):
+                raise OptionError(f"combine_terms= has {part!r}, which is in none of the terms {listing(terms, 10)}.")
+            tests.append((part, np.vstack(matrices)))
+        tests += extra_constraints or []
+        results = [self.wald_test(hypotheses, scalar=scalar) for _, hypotheses in tests]
+        columns = {
+            "statistic": [result.statistic for result in results],
+            "pvalue": [float(result.pvalue) for result in results],
+            "df_constraint": [result.df_num if self.use_t else result.df_denom for result in results],
+        }
+        if self.use_t:
+            columns["df_denom"] = [result.df_denom for result in results]
+        table = pd.DataFrame(columns, [name for name, _ in tests])
+        return WaldTestResults(None, "F" if self.use_t else "chi2", None, table=table)
+
+    def _overall_test(self) -> ContrastResults:
+        return self.f_test(np.eye(len(self._values))[self._slopes])
+
+    @property
+    def _positions_by_class(self) -> Array:
+        return np.arange(len(self._values)).reshape(-1, len(self._facts.names))
+
+    @property
+    def _terms(self) -> dict[str, Array]:
+        """The positions of each term's parameters, a row per class."""
+        hidden, positions = self._facts.hidden_columns, self._positions_by_class
+        spans = ((name, start - hidden, stop - hidden) for name, (start, stop) in self._facts.terms.items())
+        return {name: positions[:, start:stop] for name, start, stop in spans if 0 <= start < stop}
+
+    @property
+    def _slopes(self) -> Array:
+        facts = self._facts
+        return self._positions_by_class[:, self.k_constant : len(facts.columns) - facts.hidden_columns].ravel()
+
+    def _labels(self) -> pd.Index:
+        return self._facts.index((self._facts.outcome, None))
 
     def _shaped(self, flat: Array) -> Any:
         names = self._facts.names
@@ -179,8 +148,11 @@ class CoefficientMethods:
             return pd.DataFrame(flat.reshape(-1, len(names)).T, names, copy=True)
         return pd.Series(flat, names, copy=True)
 
-    def _covariance(self, given: Any) -> Array:
-        return self._facts.covariance if given is None else np.asarray(given, float)
+    def _hypothesis_names(self) -> list[str]:
+        return [f"y{level}_{name}" for level, name in self._index] if self._facts.by_class else self._facts.names
 
-    def _uses_t(self, given: bool | None) -> bool:
-        return self._facts.use_t if given is None else given
+
+def _covariance_name(facts: Facts) -> str:
+    if facts.clusters:
+        return "cluster" if facts.corrected else "cluster HC0"
+    return "small-sample" if facts.corrected else "HC0"

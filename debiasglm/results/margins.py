@@ -1,7 +1,7 @@
 """Marginal effects, with the options and the tables of statsmodels' `get_margeff`."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any
 
@@ -11,22 +11,22 @@ from statsmodels.iolib.table import SimpleTable
 
 from debiasglm.arrays import Array, columns_to_matrix
 from debiasglm.errors import OptionError, check_choice, listing, suggestion
+from debiasglm.inference.estimate import Estimate
 from debiasglm.inference.rows import Rows
 from debiasglm.inference.text_tables import Summary, escaping, estimates_table, inference_headers
 from debiasglm.reading import Block
 from debiasglm.results.analysis import Analysis
-from debiasglm.results.averages import NO_OUTCOME, Average, average, own_columns
+from debiasglm.results.averages import NO_OUTCOME, Average, average, own_columns, reported_gradient
 from debiasglm.results.effects import Effects
 from debiasglm.results.facts import Facts
-from debiasglm.results.intervals import estimate_table, interval, p_values, ratio
-from debiasglm.results.predicting import design_rows, refuse_absorbed, sample_rows
+from debiasglm.results.predicting import degrees_of_freedom, design_rows, refuse_absorbed, sample_rows
 from debiasglm.results.response import Response
 
 _METHODS = {"dydx": "dy/dx", "eyex": "d(lny)/d(lnx)", "dyex": "dy/d(lnx)", "eydx": "d(lny)/dx"}
 _ROUNDING = 1e-7  # what a trip through the basis can do to a whole number
 
 
-def marginal_effects(analysis: Analysis, at: str, method: str, atexog: Any, dummy: bool, count: bool) -> Margins:
+def marginal_effects(analysis: Analysis, at: str, method: str, atexog: Any, dummy: bool, count: bool) -> Any:
     facts = analysis.facts
     refuse_absorbed(facts)
     at, method = (value.lower() if isinstance(value, str) else value for value in (at, method))
@@ -46,13 +46,15 @@ def marginal_effects(analysis: Analysis, at: str, method: str, atexog: Any, dumm
     effects = Effects(response, method.endswith("ex"), dummies if dummy else (), counts if count else (), fixed)
     given = None if atexog is None or isinstance(atexog, Mapping) else _given_rows(analysis, atexog)
 
-    margins = Margins(facts, at, method, [name for name, kept in zip(facts.columns, varies, strict=True) if kept])
+    options = {"method": method, "at": at}
     if at == "all":
         values = effects.values(given or sample_rows(analysis, "at='all'"))
-        return margins.holding(values[:, np.resize(varies, values.shape[1])], None)
+        return RowMargins(_by_class(values[:, np.resize(varies, values.shape[1])], facts), options)
     mean = _summarised(analysis, effects, at, given, varies)
     shown = np.resize(varies, len(mean.value))
-    return margins.holding(mean.value[shown], mean.covariance(analysis)[np.ix_(shown, shown)])
+    df = degrees_of_freedom(facts, reported_gradient(analysis, mean.gradient))[shown]
+    names = [name for name, kept in zip(facts.columns, varies, strict=True) if kept]
+    return Margins(mean.value[shown], mean.covariance(analysis)[np.ix_(shown, shown)], df, names, facts, options)
 
 
 def _summarised(analysis: Analysis, effects: Effects, at: str, given: Rows | None, varies: Array) -> Average:
@@ -133,90 +135,83 @@ def _discrete_columns(analysis: Analysis, labeled_x: Array, varies: Array) -> tu
     return tuple(tuple(np.flatnonzero(varies & ~not_count & kind).tolist()) for kind in kinds)
 
 
-@dataclass(frozen=True, repr=False)
-class Margins:
-    """Marginal effects: a value per column of the design, and per class on a further axis if there are classes.
+def _classes(facts: Facts) -> list[str]:
+    return [f"{facts.outcome}={level}" for level in facts.levels] if facts.kind in ("classes", "ordered") else []
 
-    With ``at="all"`` there is a first axis for the rows, and no standard errors.
+
+def _by_class(flat: Array, facts: Facts) -> Array:
+    """statsmodels' shape, with the classes on a last axis of their own."""
+    if not (classes := _classes(facts)):
+        return flat.copy()
+    return np.swapaxes(flat.reshape(*flat.shape[:-1], len(classes), -1), -1, -2).copy()
+
+
+class RowMargins:
+    """Each row's own marginal effects, which have no standard errors."""
+
+    def __init__(self, margeff: Array, options: dict[str, str]) -> None:
+        self.margeff, self.margeff_options = margeff, options
+
+    def __getattr__(self, name: str) -> Any:
+        if not name.startswith("_") and hasattr(Margins, name):
+            raise OptionError("With at='all' there are only the effects, in .margeff. Use at='overall' for tests.")
+        return object.__getattribute__(self, name)
+
+
+class Margins(Estimate):
+    """Marginal effects: an `Estimate` whose statsmodels members are arrays, with a last axis for any classes.
+
+    Attributes
+    ----------
+    margeff : numpy.ndarray
+        The effect of each column of the design.
+    margeff_options : dict
+        The `method` and `at` that were asked for.
     """
 
-    _facts: Facts
-    _at: str
-    _method: str
-    _names: list[str]
-    _flat: Any = None
-    _covariance: Array | None = None
-
-    def holding(self, flat: Array, covariance: Array | None) -> Margins:
-        return replace(self, _flat=flat, _covariance=covariance)
-
-    @property
-    def margeff_options(self) -> dict[str, str]:
-        """The `method` and `at` that were asked for."""
-        return {"method": self._method, "at": self._at}
-
-    @property
-    def margeff(self) -> Array:
-        """The effects."""
-        return self._shaped(self._flat)
+    def __init__(
+        self, values: Array, covariance: Array, df: Array, names: list[str], facts: Facts, options: dict[str, str]
+    ) -> None:
+        classes = _classes(facts)
+        index = pd.MultiIndex.from_product([classes, names], names=["endog", "exog"]) if classes else names
+        super().__init__(values, covariance, df, index, title=f"{facts.method} Marginal Effects")
+        self._facts, self.margeff, self.margeff_options = facts, _by_class(values, facts), options
 
     @property
     def margeff_cov(self) -> Array:
-        """Their covariance, class by class if there are classes."""
-        if self._covariance is None:
-            raise OptionError("With at='all' there are only the effects, in .margeff. Use at='overall' for tests.")
-        return self._covariance
+        """The effects' covariance, class by class if there are classes."""
+        return self.cov_params().to_numpy()
 
     @property
     def margeff_se(self) -> Array:
         """Their standard errors."""
-        return self._shaped(self._se)
+        return _by_class(self._se, self._facts)
 
     @property
     def tvalues(self) -> Array:
         """The effects over their standard errors."""
-        return ratio(self.margeff, self.margeff_se)
+        return _by_class(super().tvalues.to_numpy(), self._facts)
 
     @property
     def pvalues(self) -> Array:
         """Two-sided p-values."""
-        return p_values(self.tvalues, self._facts.df)
+        return _by_class(super().pvalues.to_numpy(), self._facts)
 
     def conf_int(self, alpha: float = 0.05) -> Array:
         """The lower and upper limits, on the second axis."""
-        return np.stack(interval(self.margeff, self.margeff_se, self._facts.df, alpha), axis=1)
+        return np.stack([_by_class(limit, self._facts) for limit in self._interval(alpha)], axis=1)
 
     def summary_frame(self, alpha: float = 0.05) -> pd.DataFrame:
         """The table as a frame, with statsmodels' column names."""
-        index = pd.Index(self._names)
-        if self._classes:
-            index = pd.MultiIndex.from_product([self._classes, self._names], names=["endog", "exog"])
-        table = estimate_table(self._flat, self._se, self._facts.df, alpha, index)
-        letter = "t" if self._facts.use_t else "z"
+        effect, letter = _METHODS[self.margeff_options["method"]], "t" if self.use_t else "z"
         limits = ["Conf. Int. Low", "Cont. Int. Hi."]  # sic
-        return table.set_axis([_METHODS[self._method], "Std. Err.", letter, f"Pr(>|{letter}|)", *limits], axis=1)
+        return self.tidy(alpha).set_axis([effect, "Std. Err.", letter, f"Pr(>|{letter}|)", *limits], axis=1)
 
     def summary(self, alpha: float = 0.05) -> Summary:
         """The table, for printing."""
-        facts, frame = self._facts, self.summary_frame(alpha)
-        about = [["Dep. Variable:", facts.outcome], ["Method:", self._method], ["At:", self._at]]
-        top = SimpleTable(
-            about, title=f"{facts.method} Marginal Effects", txt_fmt={"data_aligns": "lr", "colwidths": 18}
-        )
-        headers = [_METHODS[self._method], "std err", *inference_headers(facts.use_t, alpha)]
-        tables = [estimates_table(frame.loc[name] if name else frame, headers, name) for name in self._classes or [""]]
-        return Summary([escaping(top), *tables], [])
-
-    @property
-    def _classes(self) -> list[str]:
-        facts = self._facts
-        return [f"{facts.outcome}={level}" for level in facts.levels] if facts.kind in ("classes", "ordered") else []
-
-    @property
-    def _se(self) -> Array:
-        return np.sqrt(np.maximum(np.diag(self.margeff_cov), 0))
-
-    def _shaped(self, flat: Array) -> Array:
-        if not self._classes:
-            return flat
-        return np.swapaxes(flat.reshape(*flat.shape[:-1], len(self._classes), -1), -1, -2)
+        frame, options = self.summary_frame(alpha), self.margeff_options
+        about = [["Dep. Variable:", self._facts.outcome], ["Method:", options["method"]], ["At:", options["at"]]]
+        top = SimpleTable(about, title=self._title, txt_fmt={"data_aligns": "lr", "colwidths": 18})
+        headers = [frame.columns[0], "std err", *inference_headers(self.use_t, alpha)]
+        parts = {name: frame.loc[name] for name in _classes(self._facts)} or {"": frame}
+        return Summary([escaping(top), *(estimates_table(part, headers, name) for name, part in parts.items())], [])

@@ -1,25 +1,45 @@
 """`res.model`: the names, rows and design that other packages look for on a statsmodels result."""
 
+import copy
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from statsmodels.genmod import families
 
 from debiasglm.arrays import Array
 from debiasglm.errors import DataError, DebiasError, OptionError, listing
 from debiasglm.results import predicting
 from debiasglm.results.analysis import Analysis
 from debiasglm.results.averages import needs_correction
+from debiasglm.results.refusals import MODEL_MEMBERS, refuse_member
 
 #: A call whose variables marginaleffects cannot find in a formula, such as center(x).
 _OPAQUE_CALL = re.compile(r"(?<![\w.])(?!C\(|I\(|np\.)[\w.]+\(")
+_FAMILIES = {
+    "logit": families.Binomial(),
+    "probit": families.Binomial(families.links.Probit()),
+    "ols": families.Gaussian(),
+    "poisson": families.Poisson(),
+    "gamma": families.Gamma(families.links.Log()),
+}
 
 
 class NoPlainRowsError(OptionError, AttributeError):
     """As an AttributeError too, it lets packages that merely look for the rows go on without them."""
+
+
+@contextmanager
+def _as_attribute() -> Iterator[None]:
+    try:
+        yield
+    except DebiasError as error:
+        raise NoPlainRowsError(str(error)) from error
 
 
 class _CallableFormula(str):
@@ -34,14 +54,41 @@ class _CallableFormula(str):
 class Model:
     """The model behind a result."""
 
-    def __init__(self, analysis: Analysis) -> None:
+    def __init__(self, analysis: Analysis, result: Any) -> None:
         facts = analysis.facts
-        self._analysis = analysis
+        self._analysis, self.fit = analysis, result.fit
+        self.nobs, self.k_constant = result.nobs, result.k_constant
+        self.df_model, self.df_resid = result.df_model, result.df_resid
+        if facts.by_class:
+            self.J, self.K = len(facts.levels), len(facts.names)
         self.formula, self.endog_names, self.exog_names = facts.formula, facts.outcome, facts.names
         self.data = ModelData(analysis, is_opaque=bool(_OPAQUE_CALL.search(facts.formula)))
         if self.data.is_opaque:
             self.formula = formula = _CallableFormula(facts.formula)
             formula.data = self.data
+
+    def __getattr__(self, name: str) -> Any:
+        return refuse_member(self, name, MODEL_MEMBERS)
+
+    @property
+    def exog(self) -> Array:
+        """The design of the rows used."""
+        return self.data.exog
+
+    @property
+    def endog(self) -> Array:
+        """Their true outcome, if it is known on all of them; classes are numbered from 0."""
+        return self.data.endog
+
+    @property
+    def family(self) -> families.Family:
+        """The family and link, as statsmodels' GLM takes them."""
+        name = self._analysis.facts.family
+        if name in ("mnlogit", "ordinal", "quantile"):
+            raise AttributeError(f"A {name} regression is no generalised linear model, so it has no family.")
+        with _as_attribute():
+            given = _FAMILIES.get(name) or self._analysis.call.family
+        return given() if isinstance(given, type) else copy.copy(given)
 
     def predict(self, params: Any, exog: Any) -> Array:
         """The mean at any parameters, for rows of the design with their offset, if any, as a last column."""
@@ -57,15 +104,41 @@ class ModelData:
 
     def __init__(self, analysis: Analysis, is_opaque: bool) -> None:
         self._analysis, self.is_opaque = analysis, is_opaque
-        self.param_names = analysis.facts.names
+        self.param_names = self.xnames = analysis.facts.names
+        self.ynames = analysis.facts.outcome
+
+    @property
+    def row_labels(self) -> pd.Index:
+        """The index of the rows used."""
+        with _as_attribute():
+            self._analysis.require_memory("The index of every row", "Read it from the frame.")
+            return self._analysis.call.used_rows().frame.index
+
+    @cached_property
+    def exog(self) -> Array:
+        with _as_attribute():
+            return predicting.sample_rows(self._analysis, "exog").x[:, self._analysis.facts.hidden_columns :]
+
+    @property
+    def orig_exog(self) -> pd.DataFrame:
+        return pd.DataFrame(self.exog, self.row_labels, self.xnames[: self.exog.shape[1]])
+
+    @cached_property
+    def endog(self) -> Array:
+        with _as_attribute():
+            self._analysis.require_memory("endog", "Read its column from the frame.")
+            sample = self._analysis.problem.sample
+        if sample.layout.outcome_is_predicted and not sample.is_complete:
+            raise NoPlainRowsError(f"endog needs the true values of {self.ynames}, which unlabelled rows lack.")
+        parts: Any = [sample.labeled] if sample.is_complete else sample.blocks
+        y = np.concatenate([part.y for part in parts])
+        return y[:, 0] if y.shape[1] == 1 else y.argmax(axis=1)
 
     @cached_property
     def frame(self) -> pd.DataFrame:
         """The rows used, with clean covariates, where a plain average over them is right."""
-        try:
+        with _as_attribute():
             frame = self._rows.drop(columns=self._gaps)
-        except DebiasError as error:
-            raise NoPlainRowsError(str(error)) from error
         for name, levels in self._levels.items():
             frame[name] = pd.Categorical(frame[name], list(levels.values())).rename_categories(list(levels))
         frame.attrs = getattr(self._analysis.call.data, "attrs", {})  # maketables reads variable labels there

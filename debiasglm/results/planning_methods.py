@@ -9,13 +9,13 @@ import pandas as pd
 
 from debiasglm.arrays import Array
 from debiasglm.errors import DataError, OptionError, listing, suggestion
+from debiasglm.inference.estimate import check_alpha, interval
 from debiasglm.methods.power import Forecast
 from debiasglm.plots.forest import forest_plot
 from debiasglm.plots.power import power_plot
 from debiasglm.results.analysis import Analysis
 from debiasglm.results.budgets import Goal, Outlook, cheapest, least
 from debiasglm.results.facts import Facts
-from debiasglm.results.intervals import interval
 
 _SOURCES = ("LLM-only", "Expert-only", "Corrected")
 
@@ -253,7 +253,7 @@ def _goal(outlook: Outlook, se: Any, effect: Any, power: Any, alpha: Any) -> Goa
 
 
 def _check_test(effect: Any, alpha: Any) -> None:
-    interval(np.zeros(1), np.ones(1), np.inf, alpha)
+    check_alpha(alpha)
     if effect is None and alpha != 0.05:
         raise OptionError("alpha= is the level of a test, so it needs effect=.")
     if effect is not None and not (isinstance(effect, Real) and 0 < abs(float(effect)) < np.inf):

@@ -10,13 +10,13 @@ from scipy import special
 from debiasglm.arrays import Array, columns_to_matrix
 from debiasglm.data.source import Source
 from debiasglm.errors import DataError, OptionError, check_choice, listing, rows, suggestion
+from debiasglm.inference.estimate import combined_df, interval, p_values, ratio
 from debiasglm.inference.rows import Rows
 from debiasglm.results import averages
 from debiasglm.results.analysis import Analysis
 from debiasglm.results.averages import NO_OUTCOME, Average, Means
 from debiasglm.results.call import has_log_link
 from debiasglm.results.facts import Facts
-from debiasglm.results.intervals import interval, p_values, ratio
 from debiasglm.results.response import Response
 
 #: The families that statsmodels has as discrete models, whose members differ from a GLM's in name.
@@ -51,7 +51,7 @@ def predict(analysis: Analysis, request: Request) -> Any:
     return values[:, 0] if index is None else pd.Series(values[:, 0], index)
 
 
-def prediction(analysis: Analysis, request: Request, average: bool, agg_weights: Any) -> Prediction:
+def prediction(analysis: Analysis, request: Request, average: bool, agg_weights: Any) -> PredictionResults:
     facts, response = analysis.facts, _response(analysis, request.which)
     classes = None
     if _by_class(facts, response):
@@ -59,7 +59,8 @@ def prediction(analysis: Analysis, request: Request, average: bool, agg_weights:
     if average:
         mean = _average(analysis, request, Means(response), agg_weights)
         se = np.sqrt(np.diag(mean.covariance(analysis)))
-        return Prediction(facts, mean.value[None], se[None], pd.RangeIndex(1), classes)
+        df = degrees_of_freedom(facts, averages.reported_gradient(analysis, mean.gradient))
+        return PredictionResults(facts, mean.value[None], se[None], df[None], pd.RangeIndex(1), classes)
     if agg_weights is not None:
         raise OptionError("agg_weights= weights an average, so it needs average=True.")
     chosen, index = requested_rows(analysis, request)
@@ -67,15 +68,21 @@ def prediction(analysis: Analysis, request: Request, average: bool, agg_weights:
     eta = response.index(chosen)
     if classes or facts.kind == "ordered":
         gradient = response.gradient(response.slope(eta)[..., None] * chosen.x[:, None, None, :])
-        se = _standard_errors(averages.reported_gradient(analysis, gradient), facts)
-        return Prediction(facts, response.value(eta), se, index, classes, bounded=response.which != "linear")
-    linear_se = _standard_errors(chosen.x[:, None, :], facts)
+        se, df = _uncertainty(averages.reported_gradient(analysis, gradient), facts)
+        return PredictionResults(facts, response.value(eta), se, df, index, classes, bounded=response.which != "linear")
+    linear_se, df = _uncertainty(chosen.x[:, None, :], facts)
     se = np.abs(response.slope(eta)[:, :, 0]) * linear_se
-    return Prediction(facts, response.value(eta), se, index, linear=(response, eta, linear_se))
+    return PredictionResults(facts, response.value(eta), se, df, index, linear=(response, eta, linear_se))
 
 
-def _standard_errors(gradient: Array, facts: Facts) -> Array:
-    return np.sqrt(np.maximum(np.einsum("njp,njp->nj", np.tensordot(gradient, facts.covariance, 1), gradient), 0))
+def degrees_of_freedom(facts: Facts, gradient: Array) -> Array:
+    return combined_df(gradient, facts.se**2, np.full(len(facts.params), facts.df if facts.use_t else np.inf, float))
+
+
+def _uncertainty(gradient: Array, facts: Facts) -> tuple[Array, Array]:
+    """Standard errors and degrees of freedom."""
+    variance = np.einsum("njp,njp->nj", np.tensordot(gradient, facts.covariance, 1), gradient)
+    return np.sqrt(np.maximum(variance, 0)), degrees_of_freedom(facts, gradient)
 
 
 def _by_class(facts: Facts, response: Response) -> bool:
@@ -164,7 +171,10 @@ def new_frame(exog: Any, needed: list[str], optional: list[str]) -> pd.DataFrame
         exog = pd.DataFrame([exog])
     source = Source.of(exog)
     if source.size is None:
-        raise OptionError("New rows must be in memory. For a Dask frame, use frame.map_partitions(res.predict).")
+        raise OptionError(
+            "New rows must be in memory. For a Dask frame, use "
+            "frame.map_partitions(res.predict, meta=res.predict(frame.head()))."
+        )
     for name in needed:
         if name not in source.columns:
             raise DataError(f"The new rows have no column {name!r}.{suggestion(name, source.columns)}")
@@ -208,7 +218,7 @@ def _per_row(option: str, values: Any, size: int, index: pd.Index | None) -> Arr
         raise OptionError(f"{option}= must be a number, or a number for each of the {rows(size)}.") from None
 
 
-class Prediction:
+class PredictionResults:
     """Predictions with their uncertainty: a value per row, or a column per class.
 
     Attributes
@@ -222,6 +232,7 @@ class Prediction:
         facts: Facts,
         values: Array,
         se: Array,
+        df: Array,
         index: pd.Index,
         classes: list[str] | None = None,
         linear: tuple[Response, Array, Array] | None = None,
@@ -229,15 +240,29 @@ class Prediction:
     ) -> None:
         self._facts, self._classes, self._linear, self._bounded = facts, classes, linear, bounded
         self.row_labels = index
-        self.predicted, self.se = (values, se) if classes else (values[:, 0], se[:, 0])
+        self.predicted, self.se, self.df = (part if classes else part[:, 0] for part in (values, se, df))
         self.predicted_mean, self.se_mean = self.predicted, self.se
 
-    def conf_int(self, alpha: float = 0.05) -> Array:
+    @property
+    def var_pred(self) -> Array:
+        """The predictions' variances."""
+        return self.se**2
+
+    var_pred_mean = var_pred
+
+    @property
+    def tvalues(self) -> Array:
+        """The predictions over their standard errors."""
+        return ratio(self.predicted, self.se)
+
+    def conf_int(self, alpha: float = 0.05, obs: bool = False) -> Array:
         """The lower and upper limits, on the last axis. Those of one row's mean stay within its range."""
-        df = self._facts.df
+        if obs:
+            raise OptionError("An interval for a new outcome needs residuals, and so the true values of every row.")
+        df = self.df
         if self._linear:
             response, eta, se = self._linear
-            first, second = (response.value(end)[:, 0] for end in interval(eta, se, df, alpha))
+            first, second = (response.value(end)[:, 0] for end in interval(eta, se, df[:, None], alpha))
             return columns_to_matrix([np.minimum(first, second), np.maximum(first, second)])  # a link may decrease
         if not self._bounded:
             return np.stack(interval(self.predicted, self.se, df, alpha), axis=-1)
@@ -248,7 +273,7 @@ class Prediction:
     def t_test(self, value: float = 0) -> tuple[Array, Array]:
         """The statistics and two-sided p-values of the hypothesis that each prediction equals `value`."""
         statistic = ratio(self.predicted - value, self.se)
-        return statistic, p_values(statistic, self._facts.df)
+        return statistic, p_values(statistic, self.df)
 
     def summary_frame(self, alpha: float = 0.05) -> pd.DataFrame:
         """The predictions, standard errors and limits, under the names of the family's model in statsmodels."""

@@ -3,17 +3,20 @@
 from typing import Any
 
 import pandas as pd
+lazy from scipy import stats
 
+from debiasglm.errors import OptionError
 from debiasglm.results import predicting
 from debiasglm.results.analysis import Analysis
 from debiasglm.results.margins import Margins, marginal_effects
-from debiasglm.results.predicting import Prediction, Request
+from debiasglm.results.predicting import PredictionResults, Request
 
 
 class PredictionMethods:
     """None of them is available with absorbed fixed effects, which are not estimated."""
 
     _analysis: Analysis
+    model: Any
 
     def predict(
         self,
@@ -61,9 +64,10 @@ class PredictionMethods:
         which: str = "mean",
         average: bool = False,
         agg_weights: Any = None,
+        row_labels: Any = None,
         offset: Any = None,
         exposure: Any = None,
-    ) -> Prediction:
+    ) -> PredictionResults:
         """Predictions with standard errors and confidence intervals.
 
         Parameters
@@ -75,10 +79,12 @@ class PredictionMethods:
             corrected for predicted covariates.
         agg_weights : array, optional
             The weights of that mean.
+        row_labels : list, optional
+            The index of the table of predictions.
 
         Returns
         -------
-        Prediction
+        PredictionResults
             With ``predicted``, ``se``, ``conf_int()`` and ``summary_frame()``.
 
         Examples
@@ -89,7 +95,10 @@ class PredictionMethods:
         ['predicted', 'se', 'ci_lower', 'ci_upper']
         """
         request = Request(exog, transform, which, offset, exposure)
-        return predicting.prediction(self._analysis, request, average, agg_weights)
+        found = predicting.prediction(self._analysis, request, average, agg_weights)
+        if row_labels is not None:
+            found.row_labels = pd.Index(row_labels)
+        return found
 
     def get_margeff(
         self, at: str = "overall", method: str = "dydx", atexog: Any = None, dummy: bool = False, count: bool = False
@@ -125,9 +134,22 @@ class PredictionMethods:
         """
         return marginal_effects(self._analysis, at, method, atexog, dummy, count)
 
+    def get_distribution(self, exog: Any = None, transform: bool = True, **options: Any) -> Any:
+        """The SciPy distribution of a 0/1 outcome or a Poisson count on each row. The arguments are `predict`'s."""
+        name = self._analysis.facts.family.lower()
+        if not name.startswith(("logit", "probit", "binomial", "poisson")):
+            raise OptionError("A distribution needs the residuals' spread, and so the true values of every row.")
+        mean = self.predict(exog, transform, **options)
+        return stats.poisson(mean) if name.startswith("poisson") else stats.bernoulli(mean)
+
+    @property
+    def mu(self) -> Any:
+        """The same as ``predict()``."""
+        return self.predict()
+
     @property
     def fittedvalues(self) -> pd.Series | pd.DataFrame:
         """For each row of the fit, as in statsmodels: the linear predictor of a discrete model, else the mean."""
         analysis = self._analysis
         values = self.predict(which="linear" if analysis.facts.family in predicting.DISCRETE else "mean")
-        return (pd.Series if values.ndim == 1 else pd.DataFrame)(values, analysis.call.used_rows().frame.index)
+        return (pd.Series if values.ndim == 1 else pd.DataFrame)(values, self.model.data.row_labels)

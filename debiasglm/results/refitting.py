@@ -7,14 +7,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from debiasglm.errors import OptionError, suggestion
+from debiasglm.errors import OptionError, check_choice, suggestion
 from debiasglm.inference.solver import MAXITER
 from debiasglm.results.analysis import Analysis
 from debiasglm.results.call import is_corrected
 
 _OPTIONS = ("cov_type", "cov_kwds", "maxiter", "disp", "use_t", "q")
-#: Options that are accepted with the value that describes what is done anyway.
-_AS_IT_IS = {"method": "newton", "full_output": True, "start_params": None, "callback": None}
+#: The options by which statsmodels' models choose a way to the estimate, or a scale that no sandwich depends on.
+_SOLVER_OPTIONS = """
+    method start_params full_output callback retall skip_hessian warn_convergence tol atol rtol tol_criterion gtol xtol
+    ftol pgtol avextol factr m norm epsilon maxfun ridge_factor max_start_irls wls_method optim_hessian attach_wls scale
+    max_iter p_tol
+"""
+_OPTIMISERS = "newton irls pinv qr nm bfgs lbfgs powell cg ncg basinhopping minimize"
 
 
 def refit(
@@ -41,7 +46,9 @@ def refit(
     if changes or groups is not None:
         analysis.refuse_edited()
         if groups is not None:
-            changes["spec"] = replace(analysis.call.spec, cluster=_on_all_rows(analysis, groups))
+            changes["spec"] = replace(
+                analysis.call.spec, cluster=[_on_all_rows(analysis, way) for way in _ways(groups)]
+            )
         analysis = Analysis.run(replace(analysis.call, **changes))
     if use_t is None and "corrected" not in changes:
         use_t = facts.use_t
@@ -49,14 +56,20 @@ def refit(
 
 
 def _refuse_others(others: dict[str, Any]) -> None:
-    for name, value in others.items():
-        if name not in _AS_IT_IS:
-            raise OptionError(f"fit() cannot honour {name}=. Leave it out.{suggestion(name, _OPTIONS)}")
-        if np.ndim(value) or value != _AS_IT_IS[name]:
-            raise OptionError(
-                f"fit() cannot honour this value of {name}=: it always takes Newton steps from its own start to a "
-                "verified root. Leave it out."
-            )
+    for name in others:
+        if name not in _SOLVER_OPTIONS.split():
+            raise OptionError(f"fit() has no option {name!r}.{suggestion(name, (*_OPTIONS, *_SOLVER_OPTIONS.split()))}")
+    method = str(others.get("method", "newton")).lower()
+    if method.startswith("l1"):
+        raise OptionError(f"method={method!r} is a penalised fit, whose bias would undo the correction.")
+    check_choice("method", method, _OPTIMISERS.split())
+
+
+def _ways(groups: Any) -> list[Any]:
+    """The one or two variables in any of statsmodels' forms of `groups`, or in a list of names."""
+    if getattr(groups, "ndim", 0) == 2:
+        return [way for _, way in groups.items()] if isinstance(groups, pd.DataFrame) else [*np.asarray(groups).T]
+    return list(groups) if isinstance(groups, list | tuple) and len(groups) <= 2 else [groups]
 
 
 def _on_all_rows(analysis: Analysis, groups: Any) -> Any:
@@ -64,10 +77,8 @@ def _on_all_rows(analysis: Analysis, groups: Any) -> Any:
     if isinstance(groups, str):
         return groups
     analysis.require_memory("An array of groups", "Name their column instead.")
-    if np.shape(groups)[1:] == (1,):
-        groups = groups.iloc[:, 0] if isinstance(groups, pd.DataFrame) else np.asarray(groups)[:, 0]
     if np.ndim(groups) != 1:
-        raise OptionError("cov_kwds['groups'] must be one column. Clustering in two ways is not supported.")
+        raise OptionError("cov_kwds['groups'] must be one or two columns, or their names.")
     used = analysis.call.used_rows()
     if len(groups) == used.size:
         return groups

@@ -1,44 +1,47 @@
 """The fitted result. marginaleffects knows a model by the word "statsmodels" in its type, hence this module's name."""
 
+import itertools
 import pickle
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from statsmodels.base.wrapper import ResultsWrapper
 from statsmodels.iolib.openfile import get_file_obj
+from statsmodels.stats.contrast import MultiCompResult, t_test_multi
 
-from debiasglm.errors import DebiasWarning, warn
+from debiasglm.arrays import Array
+from debiasglm.errors import DebiasWarning, OptionError, check_choice, warn
+from debiasglm.formula.contrasts import contrasts
 from debiasglm.inference.text_tables import FrameSummary, Summary
 from debiasglm.methods.fit import Fit
-from debiasglm.results import summaries
 from debiasglm.results.analysis import Analysis
-from debiasglm.results.archive import archive
-from debiasglm.results.coefficients import CoefficientMethods
+from debiasglm.results.archive import Archived, archive
+from debiasglm.results.coefficients import Coefficients
 from debiasglm.results.model import Model
 from debiasglm.results.planning_methods import PlanningMethods
 from debiasglm.results.prediction_methods import PredictionMethods
 from debiasglm.results.refitting import refit
-
-_NO_LIKELIHOOD = (
-    "the estimate solves a corrected equation and maximises no likelihood. To compare nested models, use "
-    "wald_test() or wald_test_terms()"
-)
-_NO_RESIDUALS = "it needs the true values of every row, and on the predictions it would be wrong"
-_UNAVAILABLE = dict.fromkeys(
-    ("llf", "llnull", "llr", "llr_pvalue", "aic", "bic", "prsquared", "deviance", "null_deviance", "lr_test"),
-    _NO_LIKELIHOOD,
-) | dict.fromkeys(
-    ("rsquared", "rsquared_adj", "ssr", "pearson_chi2", "pred_table", "get_influence", "resid"), _NO_RESIDUALS
-)
+from debiasglm.results.summaries import Report
 
 
-class DebiasedResults(CoefficientMethods, PredictionMethods, PlanningMethods, ResultsWrapper):
+def _robust(member: str, cov_type: str) -> property:
+    def get(result: DebiasedResults) -> Any:
+        other = result.fit(cov_type=cov_type)
+        return other.bse if member == "standard errors" else other.cov_params().to_numpy()
+
+    return property(get, doc=f"The {member} under ``fit(cov_type={cov_type!r})``.")
+
+
+def _of_model(name: str) -> property:
+    return property(lambda result: getattr(result.model, name), doc=f"The same as ``model.{name}``.")
+
+
+class DebiasedResults(Coefficients, PredictionMethods, PlanningMethods):
     """A corrected regression, as `ppi_glm` and `dsl_glm` return it, with the members of a statsmodels result.
 
-    Likelihood statistics and residuals (``llf``, ``aic``, ``prsquared``, ``resid`` and the like) would be
-    wrong here, so they raise an ``AttributeError`` that says why.
+    It is an `Estimate` of the coefficients. Likelihood statistics and residuals (``llf``, ``aic``, ``prsquared``,
+    ``resid`` and the like) would be wrong here, so they raise an ``AttributeError`` that says why.
 
     Attributes
     ----------
@@ -52,22 +55,16 @@ class DebiasedResults(CoefficientMethods, PredictionMethods, PlanningMethods, Re
         Whether tests and intervals use the t distribution rather than the normal.
     """
 
-    # stargazer asks for a ResultsWrapper. Nothing is wrapped, so its forwarding is undone.
-    __getattribute__, __dir__ = object.__getattribute__, object.__dir__
+    converged, method = True, "newton"  # a fit that does not converge raises
+    HC0_se, HC1_se, HC2_se, HC3_se = (_robust("standard errors", f"HC{number}") for number in range(4))
+    cov_HC0, cov_HC1, cov_HC2, cov_HC3 = (_robust("covariance", f"HC{number}") for number in range(4))
+    family, J, K = map(_of_model, ("family", "J", "K"))
 
     def __init__(self, analysis: Analysis) -> None:
+        super().__init__(analysis.facts)
         self._analysis = analysis
-        self._facts = facts = analysis.facts
-        self.nobs, self.n_labeled, self.df_resid, self.use_t = facts.nobs, facts.n_labeled, facts.df_resid, facts.use_t
-        slopes = len(facts.columns) - (facts.columns[0] == "Intercept")
-        self.df_model = slopes * (len(facts.levels) - 1 if facts.by_class else 1)
-        self.cov_type = summaries.covariance_name(facts)
-
-    def __getattr__(self, name: str) -> Any:
-        reason = _UNAVAILABLE.get("resid" if name.startswith("resid_") else name)
-        if reason is None:
-            return object.__getattribute__(self, name)
-        raise AttributeError(f"A corrected regression has no {name}: {reason}.")
+        self.mle_retvals, self.mle_settings = {"converged": True, "warnflag": 0}, {"optimizer": self.method}
+        self.cov_kwds = {"description": f"Standard errors are robust ({self.cov_type}).", "use_t": self.use_t}
 
     @property
     def estimate(self) -> Fit:
@@ -76,8 +73,23 @@ class DebiasedResults(CoefficientMethods, PredictionMethods, PlanningMethods, Re
 
     @cached_property
     def model(self) -> Model:
-        """The model's ``formula``, ``endog_names`` and ``exog_names``, where other packages look for them."""
-        return Model(self._analysis)
+        """The model's ``formula``, ``exog``, ``endog_names`` and so on, where other packages look for them."""
+        return Model(self._analysis, self)
+
+    @property
+    def cov_params_default(self) -> Array:
+        """`cov_params` as an array."""
+        return self.cov_params().to_numpy()
+
+    @property
+    def eigenvals(self) -> Array:
+        """The eigenvalues of the design's cross product, largest first."""
+        return np.linalg.svdvals(self.model.exog) ** 2
+
+    @property
+    def condition_number(self) -> float:
+        """The ratio of the design's largest singular value to its smallest."""
+        return float(np.linalg.cond(self.model.exog))
 
     @property
     def effective_n(self) -> pd.Series:
@@ -122,6 +134,57 @@ class DebiasedResults(CoefficientMethods, PredictionMethods, PlanningMethods, Re
         table.attrs["reasons"] = reasons
         return table
 
+    def t_test_pairwise(
+        self, term_name: str, method: Any = "hs", alpha: float = 0.05, factor_labels: Any = None
+    ) -> MultiCompResult:
+        """Test the difference between each two levels of a factor, with p-values corrected for their number.
+
+        Parameters
+        ----------
+        term_name : str
+            The factor, as the formula writes it.
+        method : str or list of str, default "hs"
+            The correction, as in statsmodels' ``multipletests``.
+        alpha : float, default 0.05
+            The level at which a difference counts as significant.
+        factor_labels : list of str, optional
+            Names for the levels.
+
+        Returns
+        -------
+        statsmodels.stats.contrast.MultiCompResult
+            Its ``result_frame`` has a row for each pair; for mnlogit, in each class.
+
+        Examples
+        --------
+        >>> import debiasglm as dg
+        >>> res = dg.dsl_glm("y ~ C(x3)", dg.datasets.simulate(), pred="y_llm")
+        >>> list(res.t_test_pairwise("C(x3)").result_frame.index)
+        ['1-0']
+        """
+        check_choice("term_name", term_name, self._terms)
+        if (factor := contrasts(self._analysis.problem.sample.layout.design, term_name)) is None:
+            raise OptionError(f"{term_name!r} is not a single factor, so it has no levels to compare.")
+        levels, coding = factor
+        if coding.shape[1] != self._terms[term_name].shape[1]:
+            raise OptionError(f"Some columns of {term_name!r} were dropped. Compare the other levels with t_test().")
+        if factor_labels is not None and len(factor_labels) != len(levels):
+            raise OptionError(f"factor_labels has {len(factor_labels)} names for {len(levels)} levels.")
+        pairs = list(itertools.combinations(range(len(levels)), 2))
+        names = list(levels if factor_labels is None else factor_labels)
+        classes = [f"{level}: " for level in self._facts.levels[1:]] if self._facts.by_class else [""]
+        labels = [f"{prefix}{names[b]}-{names[a]}" for prefix in classes for a, b in pairs]
+        differences = np.array([coding[b] - coding[a] for a, b in pairs])
+        matrix = np.vstack(differences @ np.eye(len(self._values))[self._terms[term_name]])
+        frame = t_test_multi(self, matrix, method, alpha, contrast_names=labels)
+        return MultiCompResult(
+            result_frame=frame, contrasts=matrix, term=term_name, contrast_labels=labels, term_encoding_matrix=coding
+        )
+
+    def get_robustcov_results(self, cov_type: str = "HC1", use_t: bool | None = None, **kwds: Any) -> DebiasedResults:
+        """The same as ``fit(cov_type=cov_type, cov_kwds=kwds)``, but keeping the result's ``use_t`` by default."""
+        return self.fit(cov_type=cov_type, cov_kwds=kwds, use_t=self.use_t if use_t is None else use_t)
+
     def fit(
         self,
         *,
@@ -151,7 +214,8 @@ class DebiasedResults(CoefficientMethods, PredictionMethods, PlanningMethods, Re
         q : float, optional
             The quantile, for ``family="quantile"``.
         **others
-            Refused, unless they ask for what is done anyway, as ``method="newton"`` does.
+            statsmodels' choices of optimiser, start and tolerance, such as ``method="bfgs"``. They are accepted
+            and change nothing, since every fit ends at the same verified root.
 
         Examples
         --------
@@ -160,12 +224,20 @@ class DebiasedResults(CoefficientMethods, PredictionMethods, PlanningMethods, Re
         'HC0'
         """
         analysis = refit(self._analysis, cov_type, cov_kwds, maxiter, use_t, q, others)
+        if callback := others.get("callback"):
+            callback(analysis.facts.params.copy())
         if disp:
             print("The estimating equation was solved successfully.")
         return self if analysis is self._analysis else DebiasedResults(analysis)
 
-    def summary(
-        self, yname: str | None = None, xname: Any = None, title: str | None = None, alpha: float = 0.05
+    def summary(  # type: ignore[override]
+        self,
+        yname: str | None = None,
+        xname: Any = None,
+        title: str | None = None,
+        alpha: float = 0.05,
+        slim: bool = False,
+        yname_list: list[str] | None = None,
     ) -> Summary:
         """The regression table, with how the fit was made and what the predictions bought.
 
@@ -175,6 +247,10 @@ class DebiasedResults(CoefficientMethods, PredictionMethods, PlanningMethods, Re
             Names for the outcome, the terms (a list) and the table.
         alpha : float, default 0.05
             The intervals have level ``1 - alpha``.
+        slim : bool, default False
+            Whether to shorten the header, and to leave out every note but the warnings.
+        yname_list : list of str, optional
+            For mnlogit, the heading of each class's table.
 
         Returns
         -------
@@ -190,7 +266,7 @@ class DebiasedResults(CoefficientMethods, PredictionMethods, PlanningMethods, Re
         Modelled level:                     1   No. Labelled:                      500
         ...
         """
-        return summaries.summary(self._analysis, yname, xname, title, alpha)
+        return Report(self._analysis, yname, xname, title, alpha).summary(yname_list, slim)
 
     def summary2(
         self,
@@ -201,10 +277,10 @@ class DebiasedResults(CoefficientMethods, PredictionMethods, PlanningMethods, Re
         float_format: str = "%.4f",
     ) -> FrameSummary:
         """`summary` in statsmodels' second layout, whose ``tables`` are data frames."""
-        return summaries.frame_summary(self._analysis, yname, xname, title, alpha, float_format)
+        return Report(self._analysis, yname, xname, title, alpha).frame_summary(float_format)
 
     def save(self, fname: Any, remove_data: bool = False) -> None:
-        """Write the result for `debiasglm.load`: its numbers, and only those columns that the model used.
+        """Write the result for `debiasglm.load`, ``sm.load`` or pickle, with only the columns that the model used.
 
         Parameters
         ----------
@@ -214,9 +290,17 @@ class DebiasedResults(CoefficientMethods, PredictionMethods, PlanningMethods, Re
             Whether to leave out the rows, as is always done for a Dask frame. Tables, tests and predictions for
             new rows work without them; margins and forecasts do not.
         """
-        state = archive(self._analysis, with_rows=not remove_data)
+        saved = DebiasedResults(self._analysis)
+        if remove_data:
+            saved.remove_data()
+        content = pickle.dumps(saved, protocol=4)  # first, so that a failure leaves an older file whole
         with get_file_obj(fname, "wb") as file:
-            pickle.dump(state, file, protocol=4)  # under 5, NumPy 1 cannot read the arrays of NumPy 2
+            file.write(content)
+
+    def remove_data(self) -> None:
+        """Let go of the rows. Tables, tests and predictions for new rows still work; margins and forecasts do not."""
+        self._analysis = Archived(archive(self._analysis, with_rows=False), {})
+        self.__dict__.pop("model", None)
 
     @classmethod
     def load(cls, fname: Any) -> DebiasedResults:

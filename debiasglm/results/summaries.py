@@ -10,106 +10,107 @@ from statsmodels.iolib.summary import summary_top
 from debiasglm.errors import OptionError, rows
 from debiasglm.inference.text_tables import FrameSummary, Summary, escaping, estimates_table, inference_headers
 from debiasglm.results.analysis import Analysis
+from debiasglm.results.coefficients import Coefficients
 from debiasglm.results.facts import Facts
-from debiasglm.results.intervals import estimate_table
+from debiasglm.results.gain import gain
 
 _TITLES = {"ols": "OLS", "mnlogit": "MNLogit"}
-_LITTLE_GAIN = 1.2
 _MOST_PREDICTIONS = 3
+_FEW_DF = 30
+_SLIM = ("Dep. Variable:", "Modelled level:", "Base level:", "Model:", "Quantile:", "Covariance Type:", "No. ")
 
-Items = dict[str, str]
-
-
-def summary(analysis: Analysis, yname: str | None, xname: Any, title: str | None, alpha: float) -> Summary:
-    facts = analysis.facts
-    left, right = ([(key, [value]) for key, value in side.items()] for side in _header(analysis, yname))
-    top = summary_top(None, title or _title(facts), left, right, yname or facts.outcome, facts.names)
-    headers = ["coef", "std err", *inference_headers(facts.use_t, alpha)]
-    tables = [estimates_table(table, headers, name) for name, table in _coefficients(facts, yname, xname, alpha)]
-    return Summary([escaping(top), *tables], list(_notes(analysis)))
+type Items = dict[str, str]
 
 
-def frame_summary(
-    analysis: Analysis, yname: str | None, xname: Any, title: str | None, alpha: float, float_format: str
-) -> FrameSummary:
-    facts, result = analysis.facts, FrameSummary()
-    left, right = (pd.DataFrame(side.items()) for side in _header(analysis, yname))
-    result.add_array(pd.concat([left, right], axis=1).fillna("").to_numpy(), align="l")
-    for name, table in _coefficients(facts, yname, xname, alpha):
-        table.columns = ["Coef.", "Std.Err.", *inference_headers(facts.use_t, alpha)]
-        result.add_df(table.reset_index(names=name) if name else table, index=not name, float_format=float_format)
-    result.add_title(title or _title(facts))
-    result.extra_txt = list(_notes(analysis))
-    return result
+class Report:
+    """The parts of a summary, and statsmodels' two layouts of them."""
 
+    def __init__(self, analysis: Analysis, yname: Any, xname: Any, title: str | None, alpha: float) -> None:
+        facts, fit = analysis.facts, Coefficients(analysis.facts)
+        names = facts.names if xname is None else list(xname)
+        if len(names) != len(facts.names):
+            raise OptionError(f"xname has {len(names)} names, but the table has {len(facts.names)} rows.")
+        self.facts, self.outcome = facts, yname or facts.outcome
+        self.title = title or f"{facts.method} {_model_name(facts)} Regression Results"
+        self.headings = [f"{self.outcome}={level}" for level in facts.levels[1:]] if facts.by_class else [""]
+        self.tables = [equation.tidy(alpha).set_axis(names) for equation in fit.equations]
+        self.headers = inference_headers(facts.use_t, alpha)
+        self.sides = _model_items(facts, self.outcome) | {"Covariance Type:": fit.cov_type}, _sample_items(analysis)
+        self.warnings, self.notes = list(_warnings(facts)), list(_notes(analysis))
 
-def covariance_name(facts: Facts) -> str:
-    if facts.clusters:
-        return "cluster" if facts.corrected else "cluster HC0"
-    return "small-sample" if facts.corrected else "HC0"
+    def summary(self, headings: list[str] | None, slim: bool) -> Summary:
+        if headings is not None and len(headings) != len(self.tables):
+            raise OptionError(f"yname_list has {len(headings)} names, but there are {len(self.tables)} tables.")
+        left, right = ([(k, [v]) for k, v in side.items() if k.startswith(_SLIM) or not slim] for side in self.sides)
+        top = summary_top(None, self.title, left, right, self.outcome, self.facts.names)
+        named = zip(self.tables, headings or self.headings, strict=True)
+        tables = [estimates_table(table, ["coef", "std err", *self.headers], heading) for table, heading in named]
+        return Summary([escaping(top), *tables], self.warnings if slim else self.warnings + self.notes)
+
+    def frame_summary(self, float_format: str) -> FrameSummary:
+        result = FrameSummary()
+        top = pd.concat([pd.DataFrame(side.items()) for side in self.sides], axis=1)
+        result.add_array(top.fillna("").to_numpy(), align="l")
+        for table, heading in zip(self.tables, self.headings, strict=True):
+            table.columns = ["Coef.", "Std.Err.", *self.headers]
+            result.add_df(table.reset_index(names=heading) if heading else table, not heading, True, float_format)
+        result.add_title(self.title)
+        result.extra_txt = self.warnings + self.notes
+        return result
 
 
 def _model_name(facts: Facts) -> str:
     return _TITLES.get(facts.family, facts.family[0].upper() + facts.family[1:])
 
 
-def _title(facts: Facts) -> str:
-    return f"{facts.method} {_model_name(facts)} Regression Results"
-
-
-def _coefficients(facts: Facts, yname: str | None, xname: Any, alpha: float) -> Iterator[tuple[str, pd.DataFrame]]:
-    """The table of estimates, or one for each class with its heading."""
-    names = facts.names if xname is None else list(xname)
-    if len(names) != len(facts.names):
-        raise OptionError(f"xname has {len(names)} names, but the table has {len(facts.names)} rows.")
-    headings = [f"{yname or facts.outcome}={level}" for level in facts.levels[1:]] if facts.by_class else [""]
-    pieces = (np.split(values, len(headings)) for values in (facts.params, facts.se))
-    for heading, params, se in zip(headings, *pieces, strict=True):
-        yield heading, estimate_table(params, se, facts.df, alpha, pd.Index(names))
-
-
-def _header(analysis: Analysis, yname: str | None) -> tuple[Items, Items]:
-    facts = analysis.facts
-    left = {"Dep. Variable:": yname or facts.outcome}
-    if facts.kind == "binary":
-        left["Modelled level:"] = facts.levels[-1]
+def _model_items(facts: Facts, outcome: str) -> Items:
+    items = {"Dep. Variable:": outcome}
+    if facts.kind in ("binary", "share") and facts.levels:
+        items["Modelled level:"] = facts.levels[-1]
     if facts.by_class:
-        left["Base level:"] = facts.levels[0]
-    left["Model:"] = _model_name(facts)
+        items["Base level:"] = facts.levels[0]
+    items["Model:"] = _model_name(facts)
     if facts.q is not None:
-        left["Quantile:"] = f"{facts.q:g}"
-    left["Method:"] = facts.method
+        items["Quantile:"] = f"{facts.q:g}"
+    items["Method:"] = facts.method
     if "lam" in facts.details:
-        left["Lambda:"] = f"{facts.details['lam']:.3f}"
+        items["Lambda:"] = f"{facts.details['lam']:.3f}"
     if "learner" in facts.details:
-        left["Learner:"] = facts.details["learner"] or "none"
-    left["Covariance Type:"] = covariance_name(facts)
-    right = {
-        "No. Observations:": facts.nobs,
-        "No. Labelled:": facts.n_labeled,
-        "Effective Labels:": f"{np.median(analysis.effective_labels):.0f}",
-        "Dropped Rows:": facts.dropped,
-        "Sampling:": "equal pi" if facts.equal_pi else "unequal pi",
-        "Df Residuals:": facts.df_resid,
-    }
-    if facts.clusters:
-        right["No. Clusters:"], right["Labelled Clusters:"] = facts.clusters
-    return left, {key: str(value) for key, value in right.items()}
+        items["Learner:"] = facts.details["learner"] or "none"
+    return items
 
 
-def _notes(analysis: Analysis) -> Iterator[str]:
+def _sample_items(analysis: Analysis) -> Items:
     facts = analysis.facts
+    items: dict[str, Any] = {"No. Observations:": facts.nobs, "No. Labelled:": facts.n_labeled}
+    if worth := gain(analysis).labels:
+        items["Effective Labels:"] = f"{worth:.0f}"
+    items["Dropped Rows:"] = facts.dropped
+    items["Sampling:"] = "equal pi" if facts.equal_pi else "unequal pi"
+    items["Df Residuals:"] = facts.df_resid
+    if facts.clusters:
+        items["No. Clusters:"], items["Labelled Clusters:"] = facts.clusters
+    return {key: str(value) for key, value in items.items()}
+
+
+def _warnings(facts: Facts) -> Iterator[str]:
     yield from (f"Warning: {message}" for message in facts.warnings)
     for column in facts.pasted:
         yield (
             f"Warning: {column} equals the label on every labelled row. If the labels were pasted into it, "
             "nothing has been corrected and the intervals are too short."
         )
-    if facts.n_labeled == facts.nobs:
-        yield "Every row is labelled, so this is the ordinary fit and the predictions play no part."
-    else:
-        yield _gain(analysis)
+
+
+def _notes(analysis: Analysis) -> Iterator[str]:
+    facts = analysis.facts
+    yield gain(analysis).sentence
+    if facts.n_labeled < facts.nobs:
         yield from _prediction_notes(analysis.agreement)
+    if facts.use_t and (least := np.min(facts.df)) < min(_FEW_DF, facts.df_resid - 1):
+        yield f"Some terms rest on few labels or clusters: their tests have down to {least:.1f} degrees of freedom."
+    if facts.details.get("calibrated"):
+        yield "The predictions were calibrated on the labelled rows."
     if facts.predicted_covariates:
         yield f"Predicted covariates: {', '.join(facts.predicted_covariates)}."
     if facts.dropped:
@@ -126,30 +127,6 @@ def _notes(analysis: Analysis) -> Iterator[str]:
         yield f"{text[0].upper()}{text[1:]}."
 
 
-def _gain(analysis: Analysis) -> str:
-    """What the predictions bought, and why if it is little."""
-    facts, worth = analysis.facts, analysis.effective_labels
-    typical = float(np.median(worth))
-    narrower = 1 - np.sqrt(facts.n_labeled / typical)
-    span = f" ({worth.min():,.0f} to {worth.max():,.0f} by term)" if np.ptp(worth) >= 1 else ""
-    text = (
-        f"With the predictions, {facts.n_labeled:,} labels give the precision of about {typical:,.0f}{span}: "
-        f"intervals are {abs(narrower):.0%} {'narrower' if narrower > -0.005 else 'wider'} than from the labels alone."
-    )
-    if typical >= _LITTLE_GAIN * facts.n_labeled:
-        return text
-    if facts.details.get("lam") == 0 and facts.fixed_lam:
-        return f"{text} With lam=0 the predictions are not used."
-    if facts.nobs < 2 * facts.n_labeled:
-        return f"{text} Most rows are labelled already, which leaves little to gain."
-    if facts.fixed_lam or facts.details.get("learner", "") is None:
-        return f"{text} The default, which learns how far to trust the predictions, may gain more."
-    return (
-        f"{text} The gain is small because the predictions say little about the labels beyond what the model's "
-        "terms do. A more accurate prompt or model, or its probabilities, would narrow them further."
-    )
-
-
 def _prediction_notes(agreement: list[dict[str, Any]]) -> Iterator[str]:
     for position, row in enumerate(agreement):
         measures = [
@@ -158,4 +135,7 @@ def _prediction_notes(agreement: list[dict[str, Any]]) -> Iterator[str]:
         if measures and position < _MOST_PREDICTIONS:
             yield f"{row['prediction']} against {row['variable']}: {', '.join(measures)}."
         if row["unusable"]:
-            yield f"{row['prediction']} has no usable answer on {rows(row['unusable'])}, kept in the analysis."
+            answers = ", ".join(f"{text!r:.40} ({count:,})" for text, count in row.get("commonest", ()))
+            commonest = f" The commonest: {answers}." if answers else ""
+            count = rows(row["unusable"])
+            yield f"{row['prediction']} has no usable answer on {count}, kept in the analysis.{commonest}"

@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import statsmodels.formula
 import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
 from scipy import stats
@@ -49,9 +50,8 @@ def test_repeated_constraints_count_once(res):
 
 
 def test_statsmodels_global_engine_plays_no_part(res, study, monkeypatch):
-    options = pytest.importorskip("statsmodels.formula._manager") and pytest.importorskip("statsmodels.formula").options
     expected = res.wald_test_terms().table
-    monkeypatch.setattr(options, "formula_engine", "formulaic")
+    monkeypatch.setattr(statsmodels.formula.options, "formula_engine", "formulaic")
     pd.testing.assert_frame_equal(res.wald_test_terms().table, expected)
     assert res.t_test("C(g)[T.b] = 0").pvalue == pytest.approx(res.pvalues["C(g)[T.b]"])
 
@@ -107,9 +107,8 @@ def test_editing_the_frame_leaves_the_result_alone(study):
     study.loc[:, ["score", "x", "hours"]] = np.nan
     study.loc[:, ["topic", "topic_llm", "R"]] = 0
     assert str(res.summary()) == str(expected.summary())
-    if int(pd.__version__.split(".")[0]) >= 3:
-        pd.testing.assert_frame_equal(res.compare(), expected.compare())
-        pd.testing.assert_series_equal(res.fit(cov_type="HC0").bse, expected.fit(cov_type="HC0").bse)
+    pd.testing.assert_frame_equal(res.compare(), expected.compare())
+    pd.testing.assert_series_equal(res.fit(cov_type="HC0").bse, expected.fit(cov_type="HC0").bse)
 
 
 def test_a_refit_notices_an_edit_in_place(study):
@@ -219,10 +218,10 @@ def test_fit_takes_groups_of_all_rows_or_of_the_kept_ones(study):
         ({"cov_type": "cluster"}, "needs the clusters"),
         ({"cov_kwds": {"group": 1}}, "Did you mean 'groups'"),
         ({"cov_kwds": {"groups": [1, 2]}}, "has 2 values"),
-        ({"cov_kwds": {"groups": np.ones((1500, 2))}}, "two ways"),
-        ({"method": "bfgs"}, "Newton"),
-        ({"start_params": np.zeros(5)}, "start_params"),
-        ({"max_iter": 5}, "Did you mean 'maxiter'"),
+        ({"cov_kwds": {"groups": np.ones((1500, 3))}}, "one or two"),
+        ({"method": "bgfs"}, "Did you mean 'bfgs'"),
+        ({"method": "l1"}, "penalised"),
+        ({"maxitre": 5}, "Did you mean 'maxiter'"),
         ({"maxiter": 0}, "above zero"),
         ({"q": 0.3}, "quantile"),
     ],

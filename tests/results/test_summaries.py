@@ -28,7 +28,6 @@ def test_a_summary_says_how_the_fit_was_made(study):
             "No. Clusters: 30",
             "no usable answer on 30 rows",
             "Cluster: state; weights: w",
-            f"precision of about {res.effective_n.median():,.0f}",
             f"{res.params['x']:.4f}",
             "P>|t|",
         ):
@@ -46,10 +45,42 @@ def test_fixed_effects_and_the_clusters_they_imply(study):
 def test_a_summary_explains_a_small_gain(study):
     study["noise"] = np.random.default_rng(0).permutation(study.y_llm)
     assert "say little about the labels" in texts(dg.dsl_glm("y ~ x", study, "noise", "R"))[0]
-    assert "say little" not in texts(dg.dsl_glm("y ~ x", study, "y_llm", "R"))[0]
+    res = dg.dsl_glm("y ~ x", study.assign(R=study.R.where(np.arange(len(study)) % 2 == 0, 0)), "y_llm", "R")
+    assert "say little" not in texts(res)[0]
+    assert f"precision of about {res.effective_n.median():,.0f}" in texts(res)[0]
     assert re.search("wider .* The default", texts(dg.ppi_glm("y ~ x", study, "noise", "R", lam=1))[0])
     assert "Most rows are labelled" in texts(dg.dsl_glm("y ~ x", study, "y_llm", np.arange(len(study)) % 20 > 0))[0]
     assert "ordinary fit" in texts(dg.dsl_glm("y ~ x", study, "y_llm"))[0]
+
+
+@pytest.mark.parametrize("fit", [dg.dsl_glm, dg.ppi_glm])
+@pytest.mark.parametrize("options", [{}, {"cluster": "state"}, {"weights": "w"}])
+def test_the_stated_gain_is_that_in_compare(make_study, fit, options):
+    res = fit("y ~ x + z", make_study(share=0.1), "y_llm", "R", **options)
+    table = res.compare()
+    narrower = 1 - (table["Corrected SE"] / table["Expert-only SE"]).median()
+    assert f"{narrower:.0%} narrower than from the labels alone" in texts(res)[0]
+
+
+@pytest.mark.filterwarnings("ignore::debiasglm.errors.FewLabelsWarning")
+@pytest.mark.parametrize("limit", ["clusters differ", "could not be read", "rows are the limit"])
+def test_a_limit_other_than_accuracy_is_named_and_no_count_promised(make_study, limit):
+    study, random = make_study(n=3000, share=0.1), np.random.default_rng(5)
+    study["group"] = random.integers(12, size=len(study))
+    study["score"] += 3 * random.normal(size=12)[study.group]
+    study["said"] = study.score + random.normal(0, 0.05, len(study))
+    if limit == "could not be read":
+        study.loc[random.random(len(study)) < 0.9, "said"] = np.nan
+    cluster = "group" if limit == "clusters differ" else None
+    text = texts(dg.dsl_glm("score ~ 1", study, "said", "R", family="ols", cluster=cluster))[0]
+    assert limit in text
+    assert not re.search("say little|precision of about|Effective Labels", text)
+
+
+def test_a_summary_says_when_a_prediction_was_calibrated(study):
+    study["rating"] = study.y_llm * 40 + study.z
+    assert "were calibrated" in texts(dg.ppi_glm("y ~ x", study, "rating", "R"))[0]
+    assert "calibrated" not in texts(dg.ppi_glm("y ~ x", study, "y_llm", "R", lam=1))[0]
 
 
 def test_warnings_stay_in_the_summary(study, monkeypatch):
