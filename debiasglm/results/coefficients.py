@@ -38,7 +38,7 @@ class Coefficients(Estimate, ResultsWrapper):
         return refuse_member(self, name, RESULT_MEMBERS)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
+        self.__dict__.update(state)
 
     @property
     def equations(self) -> list[Coefficients]:
