@@ -1,7 +1,8 @@
 """Build ``debiasglm/datasets/sentiment.csv.gz``: human sentiment ratings beside four models' labels.
 
-The texts and ratings are those of Hutto and Gilbert (ICWSM 2014). The texts stay in the cache folder; only
-numbers and labels reach the package. Needs pandas, torch and transformers. See ``docs/data.md``.
+The texts and ratings are those of Hutto and Gilbert (ICWSM 2014). The tweets' texts go to
+``sentiment_texts.csv.gz``, and the other texts stay in the cache folder. Needs pandas and, unless ``--texts-only`` is
+given, torch and transformers. See ``docs/data.md``.
 """
 
 import argparse
@@ -20,6 +21,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 OUTPUT = Path(__file__).resolve().parents[1] / "debiasglm" / "datasets" / "sentiment.csv.gz"
+TEXTS = "sentiment_texts.csv.gz"
 SDIST = "vaderSentiment-3.3.2"
 SDIST_SHA256 = "5d7c06e027fc8b99238edb0d53d970cf97066ef97654009890b83703849632f9"
 CORPORA = {
@@ -34,6 +36,7 @@ BATCH_SIZE = 32
 CLASSES = ("negative", "neutral", "positive")
 # Raters chose whole numbers with 0 for neutral, so a mean is neutral when 0 is the nearest of them.
 THRESHOLD = 0.5
+PHONE_NUMBER = r"\(?\b\d{3}\)?[ .-]?\d{3}[ .-]\d{4}\b|(?<!<)\b\d{10,}\b"  # "<333..." is a heart
 # Each is common enough in every corpus that 200 rows seldom leave an empty cell and separate a logit.
 # First-person pronouns are not: editorials hardly use them.
 FEATURES = {
@@ -185,6 +188,17 @@ def build_table(sample: pd.DataFrame, cache: Path) -> pd.DataFrame:
     return table
 
 
+def tweet_texts(sample: pd.DataFrame) -> pd.DataFrame:
+    """Give the texts that ship. The other corpora quote writing that is not their compilers' to license."""
+    tweets = sample.loc[sample["corpus"] == "tweets", ["document", "text"]]
+    return tweets.assign(text=tweets["text"].str.replace(PHONE_NUMBER, "number_removed", regex=True))
+
+
+def write(table: pd.DataFrame, path: Path) -> None:
+    """Write without a timestamp, so that the same table gives the same bytes."""
+    table.to_csv(path, index=False, lineterminator="\n", compression={"method": "gzip", "mtime": 0})
+
+
 def accuracy(table: pd.DataFrame) -> pd.DataFrame:
     """Give the share of each model's labels that match the human ones, by corpus."""
     truth = {"llm": "positive", "class": "sentiment"}
@@ -199,12 +213,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cache", type=Path, help="folder outside the repository for texts and model outputs")
     parser.add_argument("--output", type=Path, default=OUTPUT, help="where to write the table")
+    parser.add_argument("--texts-only", action="store_true", help="write the texts beside the table; run no model")
     args = parser.parse_args()
     args.cache.mkdir(parents=True, exist_ok=True)
-    table = build_table(read_corpora(args.cache), args.cache)
-    # No timestamp, so the same table gives the same bytes.
-    table.to_csv(args.output, index=False, lineterminator="\n", compression={"method": "gzip", "mtime": 0})
-    print(accuracy(table).round(3).to_string())
+    sample = read_corpora(args.cache)
+    write(tweet_texts(sample), args.output.with_name(TEXTS))
+    if not args.texts_only:
+        table = build_table(sample, args.cache)
+        write(table, args.output)
+        print(accuracy(table).round(3).to_string())
 
 
 if __name__ == "__main__":

@@ -5,11 +5,17 @@ from importlib import resources
 import pandas as pd
 
 
-def load_sentiment() -> pd.DataFrame:
+def load_sentiment(text: bool = False) -> pd.DataFrame:
     """Load human sentiment ratings and four language models' labels for 12,000 short texts.
 
     Every row has a human rating, so you can hide most of them, correct a regression on the model labels
-    and compare it with the regression on all the ratings. The texts themselves are not included.
+    and compare it with the regression on all the ratings.
+
+    Parameters
+    ----------
+    text : bool
+        Return the 3,000 tweets alone, with their words in a further column, ``text``. They are as people
+        write online, profanity included. The texts of the other corpora are not included.
 
     Returns
     -------
@@ -34,7 +40,7 @@ def load_sentiment() -> pd.DataFrame:
 
     Notes
     -----
-    The ratings are those of Hutto and Gilbert [1]_, under the MIT licence in ``SENTIMENT_LICENSE.txt``.
+    The ratings and texts are those of Hutto and Gilbert [1]_, under the MIT licence in ``SENTIMENT_LICENSE.txt``.
     Please cite their paper. The ``llm_*``, ``prob_*`` and ``class_*`` columns are model-labelled;
     ``docs/data.md`` gives the models, prompts and accuracy.
 
@@ -51,6 +57,13 @@ def load_sentiment() -> pd.DataFrame:
     (12000, 19)
     >>> round(float((df["llm_flan_base"] == df["positive"]).mean()), 2)
     0.84
+    >>> dg.datasets.load_sentiment(text=True).shape
+    (3000, 20)
     """
-    with resources.files("debiasglm.datasets").joinpath("sentiment.csv.gz").open("rb") as file:
+    table = _read("sentiment.csv.gz")
+    return table.merge(_read("sentiment_texts.csv.gz"), on="document") if text else table
+
+
+def _read(name: str) -> pd.DataFrame:
+    with resources.files("debiasglm.datasets").joinpath(name).open("rb") as file:
         return pd.read_csv(file, compression="gzip")

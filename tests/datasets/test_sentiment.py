@@ -23,6 +23,16 @@ def test_has_the_documented_columns_and_no_text(df):
     assert df["document"].str.fullmatch(r"[a-z]+-\d+").all()
 
 
+def test_the_tweets_come_with_their_own_texts(df):
+    tweets = load_sentiment(text=True)
+    assert tweets.drop(columns="text").equals(df[df["corpus"] == "tweets"])
+    # `words` was counted when the table was built, and only a replaced telephone number can change it.
+    whole = tweets[~tweets["text"].str.contains("number_removed")]
+    assert len(whole) > 2990
+    assert whole["text"].str.split().str.len().eq(whole["words"]).all()
+    assert not tweets["text"].str.contains(r"\d{3}[ .-]\d{3}[ .-]\d{4}|@(?!anonymous)\w").any()
+
+
 def test_corpora_and_their_documents(df):
     assert df["corpus"].value_counts().eq(3000).all()
     documents = df.groupby("corpus")["document"].nunique().to_dict()
