@@ -36,10 +36,9 @@ def tf_idf(counts: sparse.csr_array) -> sparse.csr_array:
     np.add.at(frequency, counts.indices, 1)
     shared = np.flatnonzero(frequency > 1)
     matrix = counts[:, shared]
-    np.log(matrix.data, out=matrix.data)
-    matrix.data += 1
+    matrix.data = 1 + np.log(matrix.data, dtype=np.float32)
     matrix.data *= (1 + np.log(matrix.shape[0] / frequency[shared])).astype(np.float32)[matrix.indices]
-    lengths = np.sqrt(matrix.power(2).sum(axis=1))
+    lengths = np.sqrt(sparse.csr_array((matrix.data**2, matrix.indices, matrix.indptr), matrix.shape).sum(axis=1))
     matrix.data /= np.repeat(lengths, np.diff(matrix.indptr))
     return matrix
 
@@ -106,4 +105,5 @@ def _tallied(row: Array, terms: Array, size: int) -> sparse.csr_array:
     cells, counts = np.unique(row << _COLUMN_BITS | columns, return_counts=True)
     bounds = np.searchsorted(cells, np.arange(size + 1) << _COLUMN_BITS).astype(np.int32)
     indices = (cells & 2**_COLUMN_BITS - 1).astype(np.int32)
-    return sparse.csr_array((counts.astype(np.float32), indices, bounds), shape=(size, 2**_COLUMN_BITS))
+    counts = np.minimum(counts, 255).astype(np.uint8)  # a million documents must fit in memory several times over
+    return sparse.csr_array((counts, indices, bounds), shape=(size, 2**_COLUMN_BITS))
