@@ -5,6 +5,7 @@ import importlib
 import inspect
 import warnings
 from collections.abc import Collection, Iterable
+from contextvars import ContextVar
 from itertools import islice
 from types import ModuleType
 from typing import Any
@@ -46,6 +47,10 @@ class FewLabelsWarning(DebiasWarning):
 
 class PastedLabelsWarning(DebiasWarning):
     """A prediction equals the expert's label on every labelled row."""
+
+
+#: `with QUIET.set(True)` silences this package in one thread; the warning filters are shared by all.
+QUIET = ContextVar("QUIET", default=False)
 
 
 def warn(message: str, category: type[DebiasWarning]) -> None:

@@ -5,11 +5,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from debiasglm.arrays import Array
 from debiasglm.checks.basis import dependence, triangle
 from debiasglm.data.blocks import Block, block_slices
 from debiasglm.data.partitions import Partitions
 from debiasglm.errors import IdentificationError
 from debiasglm.reading.layout import Layout
+
+#: The x, y and weight of signed rows, aligned with the labelled ones, that take sampling noise out of squares.
+type Noise = tuple[tuple[Array, Array, Array], ...]
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,11 @@ class Sample:
     groups: tuple[pd.Index, ...] = ()
     #: The number of strata, or 0.
     strata: int = 0
+    #: Where the rows are units: the `Noise` of their aggregates, the numbers of documents and of labelled ones,
+    #: and the labelled block and its noise as estimated without predictions.
+    noise: Noise = ()
+    documents: tuple[int, int] | None = None
+    labels_alone: tuple[Block, Noise] | None = None
 
     @property
     def n_labeled(self) -> int:

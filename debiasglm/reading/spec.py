@@ -33,6 +33,11 @@ class Spec:
     open_classes: bool = False
     #: Whether a call such as `mean(hostile)` is the variable of that name.
     aggregates: bool = False
+    #: The reader ignores these: the documents, and how they are aggregated into units.
+    text: Any = None
+    unit: Any = None
+    unit_data: Any = None
+    pi_unit: Any = None
     #: The caller's variables and functions.
     namespace: Mapping[str, Any] = field(default_factory=dict, repr=False)
 

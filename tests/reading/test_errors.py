@@ -35,7 +35,7 @@ CASES = [
     (unchanged, {"labeled": "r"}, DataError, "labeled=.*Did you mean 'R'"),
     (unchanged, {"labeled": "k"}, DataError, "'k' marks the labelled rows and must be 1/0"),
     (unchanged, {"missing": "dorp"}, OptionError, "Did you mean 'drop'"),
-    (unchanged, {"cluster": ["g", "x1", "k"]}, OptionError, "one column"),
+    (unchanged, {"cluster": ["g", "x", "k"]}, OptionError, "one or two columns"),
     (lambda d: d.to_numpy(), {}, OptionError, "must be a pandas, Polars, Arrow or Dask frame"),
     (lambda d: d[:0], {}, DataError, "no rows"),
     (lambda d: pd.concat([d, d.x], axis=1), {}, DataError, "2 columns named 'x'"),
