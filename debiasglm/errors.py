@@ -55,6 +55,8 @@ QUIET = ContextVar("QUIET", default=False)
 
 def warn(message: str, category: type[DebiasWarning]) -> None:
     """Warn at the user's line, however deep in the package the cause was found."""
+    if QUIET.get():
+        return
     frame, level = inspect.currentframe(), 1
     while frame is not None and frame.f_globals.get("__name__", "").startswith("debiasglm."):
         frame, level = frame.f_back, level + 1
