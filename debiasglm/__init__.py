@@ -8,6 +8,7 @@ from debiasglm.planning import draw_sample
 from debiasglm.results import DebiasedResults
 from debiasglm.results.saving import load
 from debiasglm.shares import prevalence
+from debiasglm.statistic import debias
 from debiasglm.study import benchmark
 
 __version__ = "0.2.0"
@@ -18,6 +19,7 @@ __all__ = [
     "coder_agreement",
     "coding_sheet",
     "datasets",
+    "debias",
     "draw_sample",
     "dsl_glm",
     "errors",

@@ -28,9 +28,9 @@ def krippendorff(documents: Array, values: Array, level: str) -> tuple[float, fl
     others = (count - 1 - sizes) * (observed.sum() - observed)
     ratios = np.divide(others, rest, out=np.zeros(len(sizes)), where=rest > 1e-12 * expected)
     variance = (len(sizes) - 1) * ratios.var()
-    df = len(sizes) - 1
+    df = len(sizes) - 1.0
     if variance > 1e-20 * ratio**2:
-        df = min(df, influence_df(ratios - ratios.mean()))
+        df = min(df, float(influence_df(ratios - ratios.mean())))
         # A rare class may not have been agreed on yet. Allow for what a few more unanimous documents could do.
         unanimous = ratio * expected / (expected + 2 * sizes.mean() * remoteness)
         trials = ratio * (2 - ratio) / np.array([variance + 4 * np.mean((unanimous - ratio) ** 2), variance])

@@ -15,6 +15,7 @@ from debiasglm.coding.spellings import loose
 from debiasglm.coding.workbooks import write_workbooks
 from debiasglm.data.source import Source
 from debiasglm.errors import DataError, OptionError, listing
+from debiasglm.inference.seeds import generator
 
 
 def coding_sheet(
@@ -109,10 +110,7 @@ def _uncoded(corpus: Corpus) -> Array:
 
 def _deal(positions: Array, coders: int, overlap: float, seed: Any) -> tuple[Array, Array]:
     """Each coder's rows in turn, shuffled so that the shared ones do not stand out, and whose they are."""
-    try:
-        random = np.random.default_rng(seed).spawn(1)[0]  # the draw may have used the same seed
-    except (TypeError, ValueError) as error:
-        raise OptionError(f"seed={seed!r} must be a whole number, 0 or more, or a NumPy generator.") from error
+    random = generator(seed)
     shared, single = np.split(random.permutation(positions), [round(overlap * len(positions))])
     piles = [random.permutation(np.r_[shared, single[coder::coders]]) for coder in range(coders)]
     return np.concatenate(piles), np.repeat(np.arange(coders), list(map(len, piles)))
