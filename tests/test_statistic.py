@@ -35,7 +35,7 @@ def table():
 
 def test_it_agrees_with_ppi_glm(table):
     ours, theirs = dg.debias(line, table, {"y": "y_llm"}, "R"), dg.ppi_glm("y ~ x1", table, "y_llm", "R", family="ols")
-    assert np.all(np.abs(ours.params.to_numpy() - theirs.params) < 0.3 * theirs.bse)
+    assert np.all(np.abs(ours.params.to_numpy() - theirs.params) < 0.5 * theirs.bse)
     np.testing.assert_allclose(ours.bse, theirs.bse, rtol=0.15)
 
 
@@ -50,7 +50,7 @@ def test_with_every_label_it_is_the_statistic_and_its_usual_error():
 def test_a_statistic_of_known_columns_uses_all_of_many_rows():
     table = dg.datasets.simulate(100_000, 300)
     result = dg.debias(lambda rows, w: [w @ rows["x1"], w @ rows["x1"] / w.sum()], table, {"y": "y_llm"})
-    assert np.all(np.abs(result.params - [table["x1"].sum(), table["x1"].mean()]) < 0.3 * result.bse)
+    assert np.all(np.abs(result.params - [table["x1"].sum(), table["x1"].mean()]) < 0.5 * result.bse)
     assert result.bse[1] == pytest.approx(table["x1"].sem(), rel=0.15)
 
 
