@@ -158,7 +158,8 @@ def test_the_rows_cannot_be_collected(data):
         ("tone ~ x", {"pred": "tone_llm", "family": "ols", "absorb": "unit"}, OptionError, "in memory"),
         ("y ~ np.log(k)", {}, DataError, "NaN or infinite"),
         ("y ~ k + I(2 * k)", {}, IdentificationError, "collinear with 'k' on all rows"),
-        ("y ~ g", {"pi": None}, SamplingError, "not a uniform sample"),
+        ("y ~ g", {"pi": None}, SamplingError, "Pass pi='pi'"),
+        ("y ~ g", {"pi": 0.2}, SamplingError, "do not match pi"),
     ],
 )
 def test_what_cannot_run_raises(data, formula, options, error, words):

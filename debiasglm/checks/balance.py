@@ -54,9 +54,9 @@ class Indicators:
     def describe(self, index: int) -> tuple[str, str]:
         """The variable of one indicator, and its condition in words."""
         name, test, cut = [(name, *cut) for name, cuts in self.cuts.items() for cut in cuts][index]
-        if test == "is":
+        if test == "is" and cut != GAPS:
             return name, f"is {cut!r}"
-        return name, GAPS if test == GAPS else f"is {'below' if test == '<' else 'above'} {cut}"
+        return name, GAPS if test in (GAPS, "is") else f"is {'below' if test == '<' else 'above'} {cut}"
 
 
 def _level_totals(values: pd.Categorical, weight: Array | None) -> Array:

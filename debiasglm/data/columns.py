@@ -3,8 +3,7 @@
 import math
 import re
 import unicodedata
-from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable
 from numbers import Number
 from typing import Any
 
@@ -23,6 +22,7 @@ _INVISIBLE = " \ufeff\u200b"
 _DECORATED = re.compile(r"([*`'\"\u201c\u2018]+)(.+?)[.!]*[*`'\"\u201d\u2019]+[.!]*|(.+?)[.!]*", re.DOTALL)
 _ANSWERS = dict.fromkeys(["yes", "y", "true", "t"], 1.0) | dict.fromkeys(["no", "n", "false", "f"], 0.0)
 _PLAIN_DTYPES = {"boolean": bool, "integer": int, "floating": float, "mixed-integer-float": float, "decimal": float}
+_WHOLE = re.compile(r"(0|-?[1-9][0-9]{0,17})(\.0)?")
 _WRITTEN_NUMBER = re.compile(r"[(+\-\u2212]?[$€£]?\s?-?[.,]?\d[\d.,'\s]*([eE][+-]?\d+)?\s?[%$€£]?[)-]?")
 
 
@@ -72,9 +72,19 @@ def tidy(value: Any) -> Any:
     return " ".join(value.split()).strip(_INVISIBLE) if isinstance(value, str) else value
 
 
-def folded(text: str) -> str:
+def fold(value: Any) -> Any:
     """Text without letter case, and with one encoding of each accent and of wide characters."""
-    return unicodedata.normalize("NFKC", text).casefold()
+    return unicodedata.normalize("NFKC", value).casefold() if isinstance(value, str) else value
+
+
+folded = fold
+
+
+def is_whole(value: Any) -> bool:
+    """Whether a value is a whole number or its usual spelling; "007" is a name."""
+    if isinstance(value, str):
+        return bool(_WHOLE.fullmatch(value))
+    return type(value) is int or (type(value) is float and value.is_integer())
 
 
 def is_free_text(values: Values) -> bool:
@@ -86,10 +96,10 @@ def key(value: Any) -> Any:
     """What two spellings of one value share: a float for a number, else the text without case or quotes."""
     if not isinstance(value, str):
         return float(value) if isinstance(value, Number | np.bool_) else value  # type: ignore[arg-type]
-    text = folded(value)
+    text = fold(value)
     if (number := _number(text)) is not None:
         return number
-    if match := _DECORATED.fullmatch(text):
+    if (match := _DECORATED.fullmatch(text)) and any(map(str.isalnum, text)):  # three stars are not one in bold
         text = (match[2] or match[3]).strip()
     return text if (number := _number(text)) is None else number
 
@@ -116,9 +126,13 @@ def are_answers(values: Collection[Any]) -> bool:
     return keys.isdisjoint("yn") or keys.isdisjoint("tf")
 
 
-def by_category(values: pd.Categorical, table: Sequence[Any], missing: Any) -> Array:
-    """Look each row up in a table that has an entry per category."""
-    return np.array([*table, missing])[values.codes]
+def look_up(values: Values, function: Callable[[Any], Any], missing: Any = np.nan, dtype: Any = None) -> Array:
+    """A function of each row's value, computed once for each distinct value."""
+    if isinstance(values, pd.Categorical) and len(values.categories) <= min(len(values), 100):
+        codes, distinct = values.codes, values.categories  # a few unused categories cost less than finding them
+    else:
+        codes, distinct = pd.factorize(values)
+    return np.array([*map(function, distinct.tolist()), missing], dtype)[codes]
 
 
 def counts(values: Values) -> dict[Any, int]:
@@ -131,20 +145,11 @@ def counts(values: Values) -> dict[Any, int]:
     return dict(zip(distinct[times > 0].tolist(), times[times > 0].tolist(), strict=True))
 
 
-def by_key(counts: dict[Any, int]) -> Counter[Any]:
-    """Counts with the spellings of each value added up."""
-    merged = Counter[Any]()
-    for value, count in counts.items():
-        merged[key(value)] += count
-    return merged
-
-
 def numbers_or_nan(values: Values, read: Callable[[Any], Any] = key) -> Array:
     """The values as floats, with NaN for whatever is not a number."""
     if not isinstance(values, pd.Categorical):
         return np.asarray(values, float)
-    keys = map(read, values.categories.tolist())
-    return by_category(values, [k if isinstance(k, float) else np.nan for k in keys], np.nan)
+    return look_up(values, lambda value: number if isinstance(number := read(value), float) else np.nan)
 
 
 def numbers(name: str, values: Values, read: Callable[[Any], Any] = key) -> Array:

@@ -5,11 +5,14 @@ from functools import reduce
 from itertools import chain
 from typing import Any, TypeVar
 
-from debiasglm.errors import OptionError, import_extra
+lazy import dask
+
+from debiasglm.errors import OptionError
 
 Part = TypeVar("Part")
 Result = TypeVar("Result")
 
+MOST_CACHED = 2**30  # bytes, over all workers
 _THINNING = 12
 _FAN_IN = 8  # how many summaries one task adds; each can be as long as the list of clusters
 
@@ -34,6 +37,13 @@ class Partitions[Part]:
     def __iter__(self) -> Iterator[Part]:
         return iter(self.parts)
 
+    def __len__(self) -> int:
+        return len(self.parts)
+
+    def cached(self, size: float) -> Partitions[Part]:
+        """The same parts, which take about `size` bytes, computed once and for all if that is little enough."""
+        return self
+
     def split(self, function: Callable[[Part], Iterable[Result]]) -> Partitions[Result]:
         """Replace each part by any number of new ones."""
         return Partitions(result for part in self.parts for result in function(part))
@@ -53,7 +63,7 @@ class Partitions[Part]:
 
 
 class LazyPartitions(Partitions[Part]):
-    """The partitions of a Dask frame. Nothing is kept: each `sum` reads them again, one to a task."""
+    """The partitions of a Dask frame. Unless `cached`, each `sum` reads them again, one to a task."""
 
     in_memory = False
 
@@ -66,17 +76,27 @@ class LazyPartitions(Partitions[Part]):
     def split(self, function: Callable[[Part], Iterable[Result]]) -> Partitions[Result]:
         return LazyPartitions(self.delayed, (*self.steps, function))
 
+    def __len__(self) -> int:
+        return len(self.delayed)
+
+    def cached(self, size: float) -> Partitions[Part]:
+        if size > MOST_CACHED:
+            return self
+        return LazyPartitions(list(dask.persist(*self._tasks(_Packed))), (_unpacked,))
+
     def thinned(self) -> None:
         """A partition is too large a piece of a sorted table to stand for the others."""
 
     def sum(self, function: Callable[[Part], Result]) -> Result:
-        dask = import_extra("dask", "dask")
-        # As one opaque value, the steps are pickled once instead of once per partition.
-        work = dask.delayed(_Work(self.steps, function), traverse=False)
-        totals = [dask.delayed(_Work.on)(work, partition) for partition in self.delayed]
+        totals = self._tasks(function)
         while len(totals) > 1:
             totals = [dask.delayed(_total)(*totals[i : i + _FAN_IN]) for i in range(0, len(totals), _FAN_IN)]
         return totals[0].compute()
+
+    def _tasks(self, function: Callable[[Part], Any]) -> list[Any]:
+        # As one opaque value, the steps are pickled once instead of once per partition.
+        work = dask.delayed(_Work(self.steps, function), traverse=False)
+        return [dask.delayed(_Work.on)(work, partition) for partition in self.delayed]
 
 
 class _Work:
@@ -90,6 +110,20 @@ class _Work:
         for step in self.steps:
             parts = chain.from_iterable(map(step, parts))
         return reduce(_total, map(self.summarise, parts), None)
+
+
+class _Packed:
+    """The parts that one partition gave. Dask would search a plain list for tasks."""
+
+    def __init__(self, *parts: Any) -> None:
+        self.parts = parts
+
+    def __add__(self, other: _Packed) -> _Packed:
+        return _Packed(*self.parts, *other.parts)
+
+
+def _unpacked(packed: _Packed | None) -> Iterable[Any]:
+    return packed.parts if packed else ()
 
 
 def _total(*summaries: Any) -> Any:

@@ -132,6 +132,8 @@ def _to_pandas(series: Any) -> pd.Series:
     import narwhals
 
     dtype = series.dtype
+    if dtype in (narwhals.Int128, narwhals.UInt128):  # NumPy has no such integers
+        return pd.Series(series.to_list(), dtype=object)
     if dtype.is_integer() and series.null_count():  # as floats, long ids would run together
         return pd.Series(pd.arrays.IntegerArray(series.fill_null(0).to_numpy(), series.is_null().to_numpy()))
     if not series.implementation.is_polars() or dtype.is_temporal():
@@ -164,5 +166,4 @@ class DaskSource(Source):
                 raise OptionError("On a Dask frame, subset= must be a condition on its columns, such as data.x > 0.")
             data = data[mask]
         # Dask's tuning would join several partitions once it sees how few of their columns are read.
-        with sys.modules["dask"].config.set({"optimization.tune.active": False}):
-            return LazyPartitions(data[names].to_delayed()), data[names].dtypes.to_dict()
+        return LazyPartitions(data[names].simplify().to_delayed(optimize_graph=False)), data[names].dtypes.to_dict()

@@ -15,7 +15,7 @@ from debiasglm.arrays import Array
 from debiasglm.data.blocks import take
 from debiasglm.data.columns import other_columns
 from debiasglm.errors import DataError, DebiasError, IdentificationError, OptionError, listing, rows
-from debiasglm.formula.expressions import Columns, Expression, Term
+from debiasglm.formula.expressions import INDEX, Columns, Expression, Term
 from debiasglm.formula.formula import Formula
 from debiasglm.formula.notation import as_typed
 
@@ -77,8 +77,18 @@ class Design(ABC):
             matrix = self._evaluate(columns, size)
         if not self.dropped:
             return matrix
-        kept = [name not in self.dropped for names in self.term_columns.values() for name in names]
+        kept = self._kept(*self.term_columns)
         return lambda chosen: matrix(chosen).T[kept].T
+
+    def _kept(self, *terms: str) -> list[bool]:
+        return [name not in self.dropped for term in terms for name in self.term_columns[term]]
+
+    def matrix(self, columns: Columns) -> Array:
+        return self.evaluate(columns, len(columns[INDEX]))(slice(None))
+
+    @abstractmethod
+    def contrasts(self, term: str) -> tuple[list[Any], Array] | None:
+        """The levels of a term that is one factor, and the term's columns at each level."""
 
     @classmethod
     @abstractmethod
@@ -123,8 +133,11 @@ class Design(ABC):
 
     def restricted_to(self, variables: Iterable[str]) -> Design:
         """The design of just those terms that depend on any of some variables."""
+        return self.with_terms(self._terms_of(variables))
+
+    def with_terms(self, terms: list[str]) -> Design:
         part = copy.copy(self)
-        part.term_factors = {term: self.term_factors[term] for term in self._terms_of(variables)}
+        part.term_factors = {term: self.term_factors[term] for term in terms}
         part.term_columns = {term: self.term_columns[term] for term in part.term_factors}
         part._drop_other_terms(self)
         return part

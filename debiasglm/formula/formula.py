@@ -3,7 +3,7 @@
 import builtins
 import importlib
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import cached_property
 from types import ModuleType
 from typing import Any
@@ -146,15 +146,31 @@ class Formula:
 
     def value_of(self, expression: Expression, columns: Columns) -> Any:
         """An expression's value on some rows, with `C()` as a plain conversion to categories."""
-        data = self.as_series(columns, self.variables_of(expression))
-        plain = {"Q": data.__getitem__, "C": _as_categories}
-        try:
-            with np.errstate(all="ignore"):
-                value = eval(expression.code, self._builtins() | self.namespace | plain | self.aliased(data))
-        except Exception as error:
-            raise DataError(as_typed(f"Cannot evaluate {expression.code!r}: {error}")) from error
+        value = self._run(expression, self.as_series(columns, self.variables_of(expression)), _as_categories)
         value = getattr(value, "__wrapped__", value)
         return pd.DataFrame(value) if isinstance(value, dict) else value  # as formulaic's splines are
+
+    def outcome_contrast(self) -> tuple[Any, list[Any] | None]:
+        """The baseline and the levels that `C()` gives the outcome, or None for either."""
+        if not (name := self.outcome.inside_c):
+            return None, None
+
+        def arguments(_: Any, contrast: Any = None, levels: Any = None, contrasts: Any = None) -> tuple[Any, Any]:
+            return contrast or contrasts, None if levels is None else list(levels)
+
+        contrast, levels = self._run(self.outcome, {name: None}, arguments)
+        if contrast is not None and not getattr(contrast, "__name__", type(contrast).__name__).startswith("Treatment"):
+            raise OptionError(f"On the left of a formula, C() takes Treatment() or levels= only: {self.outcome.code}.")
+        baseline = getattr(contrast, "reference", getattr(contrast, "base", None))
+        return baseline if np.isscalar(baseline) else None, levels
+
+    def _run(self, expression: Expression, data: dict[str, Any], as_factor: Callable[..., Any]) -> Any:
+        plain = {"Q": data.__getitem__, "C": as_factor}
+        try:
+            with np.errstate(all="ignore"):
+                return eval(expression.code, self._builtins() | self.namespace | plain | self.aliased(data))
+        except Exception as error:
+            raise DataError(as_typed(f"Cannot evaluate {expression.code!r}: {error}")) from error
 
     def refuse_misaligned(self, columns: Columns) -> None:
         """Raise if an expression reads another frame's column, as `np.log(other.x)` does, on other rows."""
@@ -171,6 +187,13 @@ class Formula:
         if self.engine == "patsy":
             return {name: getattr(patsy.builtins, name) for name in patsy.builtins.__all__} | {"np": np, "pd": pd}
         return dict(importlib.import_module("formulaic.transforms").TRANSFORMS, pd=pd)
+
+
+def outcome_names(text: str, engine: str, aggregates: bool) -> list[str]:
+    """The names on the left of a formula that could be variables."""
+    outcome = parse_formula(Parts.of(with_aliases(text) if aggregates else text).joined, engine)[0]
+    others = {"np", "pd", *outcome.functions}
+    return [outcome.variable] if outcome.variable else [name for name in outcome.names if name not in others]
 
 
 def _as_categories(values: Any, *_: Any, **__: Any) -> Any:

@@ -1,23 +1,19 @@
 """Designs by formulaic, which builds the whole matrix. It is slow to import, so this module is imported on demand."""
 
 import re
-import threading
-import warnings
 from typing import Any
 
 import formulaic
 import numpy as np
 import pandas as pd
-from formulaic.errors import DataMismatchWarning
 from formulaic.parser import types
 
-from debiasglm.errors import DataError, rows
+from debiasglm.arrays import Array
+from debiasglm.errors import DataError, listing, rows
 from debiasglm.formula.design import Design, Matrix, in_patsy_order
 from debiasglm.formula.expressions import INDEX, Columns, Expression, Term
 from debiasglm.formula.formula import Formula
 from debiasglm.formula.notation import as_typed, with_aliases
-
-_WARNING_FILTERS = threading.Lock()  # they are global, and Dask evaluates partitions in threads
 
 
 class FormulaicDesign(Design):
@@ -58,6 +54,19 @@ class FormulaicDesign(Design):
         terms = formulaic.Formula([part.term for part in kept], _ordering="none")
         self.spec = self.spec.update(formula=terms, structure=kept)
 
+    def _levels(self, factor: Expression) -> list[Any]:
+        return list(self.spec.encoder_state[self._spelling[factor]][1]["categories"])
+
+    def contrasts(self, term: str) -> tuple[list[Any], Array] | None:
+        factors = self.term_factors[term]
+        if len(factors) != 1 or self._is_numeric(factors[0]):
+            return None
+        state = self.spec.encoder_state[self._spelling[factors[0]]][1]
+        levels, width = list(state["categories"]), len(self.term_columns[term])
+        if "contrasts" not in state:
+            return None
+        return levels, np.asarray(state["contrasts"].get_coding_matrix(width < len(levels)), float)[:, self._kept(term)]
+
     def states(self) -> list[tuple[Expression, dict[str, Any]]]:
         # In these keys, formulaic has replaced each name in backticks by an identifier.
         odd = {re.sub(r"\W|^(?=\d)", "_", v): f"Q({v!r})" for v in self.formula.variables if not v.isidentifier()}
@@ -77,21 +86,19 @@ class FormulaicDesign(Design):
             elif values.dtype.kind in "iu" and not (formula.is_factor(name) or formula.is_computed_on(name)):
                 frame[name] = values.astype(float)  # a product of integers can overflow
         frame = frame.rename(columns={name: with_aliases(name) for name in formula.aggregates})
-        with _WARNING_FILTERS, warnings.catch_warnings():
-            warnings.simplefilter("error", DataMismatchWarning)  # or an unseen level becomes the baseline
-            return self.spec.get_model_matrix(frame, context=formula.namespace)
+        return self.spec.get_model_matrix(frame, context=formula.namespace)
 
     def _evaluate(self, columns: Columns, size: int) -> Matrix:
-        for factor in {factor for term in self.term_factors.values() for factor in term if factor.computed}:
-            if not self._is_numeric(factor):  # a missing level would become the baseline too
-                gaps = np.count_nonzero(pd.isna(self.formula.value_of(factor, columns)))
-                if gaps:
-                    raise DataError(f"{factor.code} is missing on {rows(gaps)}. Give every row a level.")
-        return (
-            np.asarray(self._materialise(columns, size), float)
-            .reshape(size, sum(map(len, self.term_columns.values())))
-            .__getitem__
-        )
+        for factor in {factor for term in self.term_factors.values() for factor in term if not factor.bare}:
+            if not self._is_numeric(factor):  # formulaic would make a missing or unseen level the baseline
+                values = pd.Series(self.formula.value_of(factor, columns))
+                if len(others := values[~values.isin(self._levels(factor))]):
+                    raise DataError(
+                        f"{factor.code} is missing or has a level that the model has not seen on {rows(len(others))}: "
+                        f"{listing(others.unique())}. The model knows {listing(self._levels(factor))}."
+                    )
+        width = sum(map(len, self.term_columns.values()))
+        return np.asarray(self._materialise(columns, size), float).reshape(size, width).__getitem__
 
     def to_plain(self) -> dict[str, Any]:
         encoded = self.spec.encoder_state.items()

@@ -91,6 +91,12 @@ class PatsyDesign(Design):
     def _drop_other_terms(self, whole: Design) -> None:
         self.products = {term: self.products[term] for term in self.term_factors}
 
+    def contrasts(self, term: str) -> tuple[list[Any], Array] | None:
+        (factor, *others), matrices = self.term_factors[term] or [None], self.products[term][0]
+        if others or factor is None or (matrix := matrices[factor.code]) is None:
+            return None
+        return list(self.levels[factor.code]), matrix[:, self._kept(term)]
+
     def states(self) -> list[tuple[Expression, dict[str, Any]]]:
         return [
             (Expression.parse(_RENAMED_CALL.sub(r"\1", state["memorize_code"][name])), vars(transform))

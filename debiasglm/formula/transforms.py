@@ -10,30 +10,54 @@ import pandas as pd
 from debiasglm.arrays import Array
 from debiasglm.data.blocks import take
 from debiasglm.data.partitions import Partitions
-from debiasglm.errors import DataError, OptionError
+from debiasglm.errors import DataError, OptionError, listing
 from debiasglm.formula.design import Design
-from debiasglm.formula.expressions import Columns, Expression
+from debiasglm.formula.expressions import INDEX, Columns, Expression
 from debiasglm.formula.formula import Formula
+from debiasglm.formula.notation import as_typed
 
-_MOST_PROBES = 12
+_MOST_PROBES, _MOST_ROWS = 12, 2000
 _BY_MOMENTS = {"center", "standardize", "scale"}
 _SPLINES, _SPLINE_STATE = {"bs", "cr", "cc", "cs"}, {"knots", "lower_bound", "upper_bound"}
 
 
-def is_row_wise(function: Callable[[Columns, int], Any], columns: Columns, size: int) -> bool:
-    """Whether a function gives each row a value of its own, unlike `x - x.mean()` or `x.shift()`.
+def is_row_wise(function: Callable[[Columns], Any], columns: Columns, names: list[str]) -> bool:
+    """Whether a function of some variables gives each row a value of its own, unlike `x - x.mean()`.
 
-    It is tried alone on the rows where it is extreme, since those are the ones that a cap or a rank changes.
+    It is tried alone on the rows where it is extreme, since those are the ones that a cap or a rank changes. Then
+    each row is given neighbours that differ from it in one variable, which any mean within groups would feel.
     """
+    size = len(columns[INDEX])
+    some = take({name: columns[name] for name in (*names, INDEX)}, np.arange(0, size, 1 + size // _MOST_ROWS))
+    own = np.arange(len(some[INDEX]))
     try:
-        together = pd.DataFrame(function(columns, size))
+        together = pd.DataFrame(function(some))
         for row in _extreme_rows(together):
-            alone = pd.DataFrame(function(take(dict(columns), np.array([row])), 1))
-            if not all(map(_same, alone.iloc[0], together.iloc[row], strict=False)):
+            if not _same(function(take(some, np.array([row]))), together.iloc[[row]]):
+                return False
+        for name in names:
+            crowd = take(some, np.tile(own, 3)) | {name: some[name][np.r_[own - 1, own, own - 2] % len(own)]}
+            if not _same(pd.DataFrame(function(crowd)).iloc[len(own) : 2 * len(own)], together):
                 return False
     except DataError:  # such as the bins of qcut, which other rows lack
         return False
     return True
+
+
+def other_rows_error(term: str, predicted: Collection[str]) -> OptionError:
+    """The error for a term that uses other rows, and either some predicted variables or a Dask frame."""
+    start = f"{as_typed(term)!r} uses other rows' values, as I(x - x.mean()) does"
+    if not predicted:
+        return OptionError(
+            f"{start}, so it would differ between the partitions of a Dask frame. Use center(), standardize() or "
+            "fixed numbers, or compute it as a column."
+        )
+    name = next(iter(predicted))
+    return OptionError(
+        f"{start}, but most rows lack a label of {listing(predicted)}. For a mean or a sum within groups, write "
+        f"mean({name}) or sum({name}) and name the groups with unit=. Otherwise use center(), "
+        "standardize() or fixed numbers."
+    )
 
 
 def _extreme_rows(values: pd.DataFrame) -> Array:
@@ -43,23 +67,20 @@ def _extreme_rows(values: pd.DataFrame) -> Array:
     return extremes[np.linspace(0, len(extremes) - 1, min(len(extremes), _MOST_PROBES)).astype(int)]
 
 
-def _same(left: Any, right: Any) -> bool:
-    if isinstance(left, float) and isinstance(right, float):
-        return bool(np.isclose(left, right, rtol=1e-9, atol=1e-13, equal_nan=True))
-    return bool(left == right)
+def _same(values: Any, expected: pd.DataFrame) -> bool:
+    left, right = pd.DataFrame(values).to_numpy(), expected.to_numpy()
+    if left.shape == right.shape and left.dtype.kind == right.dtype.kind == "f":
+        return np.allclose(left, right, rtol=1e-9, atol=1e-13, equal_nan=True)
+    return np.array_equal(left, right)
 
 
-def term_using_other_rows(design: Design, columns: Columns, size: int) -> str | None:
-    """The first term whose columns depend on more than a row's own values."""
-    computed = [name for name, term in design.term_factors.items() if any(factor.computed for factor in term)]
-
-    def holds_for(terms: list[str]) -> bool:
-        chosen = np.r_[tuple(design.terms[term] for term in terms)]
-        return is_row_wise(lambda some, count: design.evaluate(some, count)(slice(None))[:, chosen], columns, size)
-
-    if not computed or holds_for(computed):
-        return None
-    return next((term for term in computed if not holds_for([term])), computed[0])
+def refuse_other_rows(design: Design, columns: Columns, predicted: Collection[str]) -> None:
+    """Raise if a term's columns depend on more than a row's own values."""
+    for term, factors in design.term_factors.items():
+        if any(factor.computed for factor in factors):
+            part = design.with_terms([term])
+            if not is_row_wise(part.matrix, columns, part.variables):
+                raise other_rows_error(term, [name for name in part.variables if name in predicted])
 
 
 def representative(pi: Array) -> Array:

@@ -121,11 +121,12 @@ def _from_words(values: pd.Categorical, kind: str, dtypes: list[Any]) -> pd.Cate
         levels = sorted(counts.index[:most], key=str)
     position = {key: index for index, key in enumerate(dict.fromkeys(levels))}
     commonest = position[counts[counts.index.isin(levels)].index[0]]
-    found = [position.get(columns.key(word), commonest) for word in values.categories.tolist()]
-    codes, words = columns.by_category(values, found, commonest), [spellings[key] for key in position]
+    codes = columns.look_up(values, lambda word: position.get(columns.key(word), commonest), commonest)
+    words = [spellings[key] for key in position]
     if len(words) == 1:
         codes, words = np.arange(len(codes)) % 2, [*words, f"not {words[0]}"]
-    return pd.Categorical.from_codes(codes, words, ordered=bool(declared is not None and declared.ordered))
+    ordered = kind == "binary" or bool(declared is not None and declared.ordered)
+    return pd.Categorical.from_codes(codes, words, ordered=ordered)
 
 
 def _defined(name: str, values: Any, formula: Formula) -> Any:

@@ -13,7 +13,6 @@ from debiasglm.data.source import Source
 from debiasglm.errors import DataError, OptionError, listing
 from debiasglm.planning.waves import Earlier
 from debiasglm.reading import Spec
-from debiasglm.reading.coding import fold
 from debiasglm.reading.table import Table
 
 
@@ -75,8 +74,7 @@ def group_codes(option: str, names: list[str], frame: pd.DataFrame) -> Array:
     for name in names:
         values, gaps = columns.clean(chosen[name])
         if isinstance(values, pd.Categorical):
-            spellings = pd.Index([fold(value) for value in values.categories.tolist()], object, tupleize_cols=False)
-            values = columns.by_category(values, pd.factorize(spellings)[0], -1)
+            values = columns.look_up(values, columns.fold, None, object)
         own = np.where(gaps, np.arange(len(frame)) if option == "cluster" else 0, pd.factorize(values)[0] + len(frame))
         codes = pd.factorize(codes * 2 * len(frame) + own)[0]
     return codes

@@ -1,7 +1,7 @@
-"""From a user's frame and formula to arrays. The only user of patsy and formulaic."""
+"""From a user's frame and formula to a `Sample` of arrays."""
 
 from debiasglm.data.blocks import Block
-from debiasglm.reading.codebook import Codebook
+from debiasglm.data.codebook import Codebook
 from debiasglm.reading.layout import Layout
 from debiasglm.reading.predictions import Prediction
 from debiasglm.reading.reading import read_sample

@@ -1,6 +1,7 @@
 """The second pass over a table: tally the predictions, and check the labelled rows against all rows."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,11 +9,13 @@ import pandas as pd
 
 from debiasglm.arrays import Array
 from debiasglm.checks import balance
+from debiasglm.data import columns
+from debiasglm.data.codebook import Codebook, Declared
 from debiasglm.data.columns import Values
-from debiasglm.errors import PastedLabelsWarning, SamplingError, warn
-from debiasglm.reading.chunks import Chunk
-from debiasglm.reading.classes import Standard, unlabeled_classes
+from debiasglm.errors import DataError, IdentificationError, PastedLabelsWarning, SamplingError, listing, rows, warn
+from debiasglm.reading.chunks import BLANKS_FOR_NO, Chunk
 from debiasglm.reading.coding import Coding
+from debiasglm.reading.predictions import Prediction
 from debiasglm.reading.table import Table
 from debiasglm.reading.variables import Variables
 
@@ -20,108 +23,136 @@ from debiasglm.reading.variables import Variables
 _PASTED_LABELS, _PASTED_MINORITY = 100, 10
 
 
-@dataclass(frozen=True)
-class Audit:
-    #: With the predictions tallied.
-    variables: Variables
-    #: For each prediction, the classes that it predicts and no labelled row has.
-    unlabeled_classes: list[dict[Any, int]]
-    pasted: tuple[str, ...] = ()
-    #: The error to raise if the labelled rows contradict their probabilities.
-    imbalance: SamplingError | None = None
-
-
-def audit(table: Table, variables: Variables, standard: Standard) -> Audit:
-    sampling, pi = table.sampling, table.pi
-    is_complete = sampling.labeled == sampling.size
-    groups = [ids for ids in table.identifiers["absorb"] + table.identifiers["by"] if isinstance(ids, Coding)]
+def audit(table: Table, variables: Variables) -> Variables:
+    """The variables with their predictions tallied. Raises if the labelled rows contradict their probabilities."""
+    sampling, pi, predictions = table.sampling, table.pi, variables.predictions
+    is_sample = 0 < sampling.labeled < sampling.size
     # Whole clusters may have been labelled or, where none are named, whole levels of a fixed effect.
-    option = "cluster" if table.identifiers["cluster"] or groups else "absorb"
+    is_grouped = any(isinstance(ids, Coding) for ids in table.identifiers["absorb"])
+    option = "cluster" if table.identifiers["cluster"] or is_grouped else "absorb"
     unit_counts = [len(ids.index) for ids in table.identifiers[option]]
-    answers = variables.answers(table.labeled)
-    evidence = variables.evidence(answers)
-    labeled = _watched(table.labeled, variables, evidence, groups)
-    indicators = balance.Indicators.around({} if is_complete else labeled, set(table.labeled.complete))
+    groups = [ids for ids in table.identifiers["by"] or table.identifiers["absorb"] if isinstance(ids, Coding)]
+    labeled = _watched(table.labeled, predictions, groups)
+    indicators = balance.Indicators.around(labeled if is_sample else {}, set(table.labeled.complete))
     quartile = float(np.sort(pi)[len(pi) // 4])
 
     def tally(chunk: Chunk) -> tuple[Any, ...]:
-        answers = variables.answers(chunk)
-        encoded = variables.evidence(answers)
         return (
-            tuple(p.tally(*both) for p, *both in zip(variables.predictions, answers, encoded, strict=True)),
-            indicators.totals(_watched(chunk, variables, encoded, groups)),
+            tuple(map(Prediction.tally, predictions, chunk.answers, chunk.decoded, strict=True)),
+            indicators.totals(_watched(chunk, predictions, groups) if is_sample else {}),
             tuple(np.bincount(c, minlength=n) for c, n in zip(chunk.options[option], unit_counts, strict=True)),
             sampling.count_from(quartile, chunk),
         )
 
     def inverse_totals(chunk: Chunk) -> tuple[Array, float]:
         inverse = np.nan_to_num(1 / sampling.known_pi(chunk), nan=1 / sampling.least)
-        watched = _watched(chunk, variables, variables.evidence(variables.answers(chunk)), groups)
-        return indicators.totals(watched, inverse), inverse.sum()
+        return indicators.totals(_watched(chunk, predictions, groups), inverse), inverse.sum()
 
     tallies, totals, unit_sizes, likely_rows = table.chunks.sum(tally)
-    predictions = [
-        p.tallied(t, sampling.size, e) for p, t, e in zip(variables.predictions, tallies, evidence, strict=True)
-    ]
-    result = Audit(replace(variables, predictions=tuple(predictions)), [{} for _ in predictions])
-    if is_complete:
-        return result
-
-    classes = [
-        unlabeled_classes(p.target, said, sampling.size, on_labeled, table.dtypes.get(p.target.name), standard)
-        if said and p.target and variables.predicts_classes(p)
-        else {}
-        for p, (*_, said), on_labeled in zip(predictions, tallies, answers, strict=True)
-    ]
-    units = zip(table.labeled.options[option], unit_sizes, strict=True)
-    clumps = max((balance.clumping(pi, codes, sizes) for codes, sizes in units), default=1.0)
-    sampling.check_total(pi, clumps, (quartile, likely_rows))
-    found = sampling.imbalance(indicators, labeled, pi, totals, lambda: table.chunks.sum(inverse_totals), clumps)
-    if not found:
-        return replace(result, unlabeled_classes=classes, pasted=_pasted(table, variables, evidence))
-    name, condition, message = found
-    for prediction, encoded in zip(predictions, evidence, strict=True):
-        if condition == balance.GAPS and name.partition(" = ")[0] == prediction.column:
-            gaps = int(np.isnan(encoded[:, 0]).sum())
-            message = prediction.follows_labels(gaps, sampling.labeled, prediction.unusable, sampling.size)
-    return replace(result, unlabeled_classes=classes, imbalance=SamplingError(message))
+    decoded = [each[: sampling.labeled] for each in table.labeled.decoded]
+    tallied = tuple(p.tallied(t, sampling.size, d) for p, t, d in zip(predictions, tallies, decoded, strict=True))
+    if is_sample:
+        for prediction, (*_, unused) in zip(predictions, tallies, strict=True):
+            _refuse_unlabeled_class(prediction, unused, table)
+        units = zip(table.labeled.options[option], unit_sizes, strict=True)
+        clumps = max((balance.clumping(pi, codes, sizes) for codes, sizes in units), default=1.0)
+        sampling.check_total(pi, clumps, (quartile, likely_rows))
+        if found := sampling.imbalance(
+            indicators, labeled, pi, totals, lambda: table.chunks.sum(inverse_totals), clumps
+        ):
+            name, condition, message = found
+            for prediction, values in zip(tallied, decoded, strict=True):
+                if (name, condition) == (prediction.column, balance.GAPS):
+                    raise prediction.follows_labels(values, sampling.size)
+            raise SamplingError(message)
+    return replace(variables, predictions=tallied)
 
 
-def _watched(
-    chunk: Chunk, variables: Variables, evidence: tuple[Array, ...], groups: list[Coding]
-) -> dict[str, Values]:
+def _watched(chunk: Chunk, predictions: tuple[Prediction, ...], groups: list[Coding]) -> dict[str, Values]:
     """The variables on which the labelled rows should resemble the others."""
     watched = dict(chunk.complete)
-    watched |= {
-        option: chunk.options[option] for option in ("weights", "offset", "exposure") if option in chunk.options
-    }
+    watched |= {name: chunk.options[name] for name in ("weights", "offset", "exposure") if name in chunk.options}
     for group, codes in zip(groups, chunk.options["by"] or chunk.options["absorb"], strict=False):
         watched[group.name] = pd.Categorical.from_codes(codes, group.index, validate=False)
-    for prediction, encoded in zip(variables.predictions, evidence, strict=True):
-        levels = prediction.words or (prediction.target.levels if prediction.target else ())
-        for index, values in enumerate(encoded.T):
-            suffix = f" = {levels[index]}" if encoded.shape[1] > 1 else ""
-            watched.setdefault(prediction.column + suffix, values)
+    for prediction, values in zip(predictions, chunk.decoded, strict=True):
+        if levels := prediction.levels:
+            names = pd.Index([*levels, balance.GAPS], object)
+            values = pd.Categorical.from_codes(np.fmin(values, len(levels)).astype(np.int8), names, validate=False)
+        watched.setdefault(prediction.column, values)
     return watched
 
 
-def _pasted(table: Table, variables: Variables, evidence: tuple[Array, ...]) -> tuple[str, ...]:
-    truths = {c.name: c.target.encode_true(table.labeled.truths[c.name]) for c in variables.covariates}
-    truths[variables.outcome.name] = variables.labels
-    pasted = []
-    for prediction, encoded in zip(variables.predictions, evidence, strict=True):
-        if prediction.target and np.array_equal(encoded, truths[prediction.target.name]) and _is_telling(encoded):
-            pasted.append(prediction.column)
+def _refuse_unlabeled_class(prediction: Prediction, unused: dict[Any, int], table: Table) -> None:
+    """A regression cannot leave out a class that the user declared and the model finds."""
+    target = prediction.target
+    if target and target.discrete and prediction.main:
+        declared = Codebook(target.name, "classes", Declared.by(table.dtypes.get(target.name)).classes)
+        if found := {v: n for v, n in unused.items() if declared.position(v) >= 0 > target.position(v)}:
+            raise DataError(
+                f"Column {prediction.column!r} predicts {listing(found)} on {rows(sum(found.values()))}, but no "
+                f"labelled row has that class of {target.name!r}. Label more rows or merge the class with another; "
+                "if it is no class, take it out of the Categorical."
+            )
+
+
+def refuse_constant(variables: Variables, count: int) -> None:
+    """Raise if the labels of a discrete variable are all the same."""
+    if len((outcome := variables.outcome).levels) == 1:
+        raise DataError(
+            f"The outcome {outcome.name!r} is {outcome.levels[0]!r} on all {count:,} labelled rows, so nothing can be "
+            f"said of what changes it. Label more rows; draw_sample() favours the rarer class. {BLANKS_FOR_NO}"
+        )
+    for covariate in variables.covariates:
+        if not np.ptp(labels := variables.labels[covariate.name], axis=0).any():
+            raise IdentificationError(
+                f"The {count:,} labelled rows are too few to identify the term {covariate.name!r}: it is "
+                f"{listing(covariate.target.levels or labels[0])} on all of them. Label more rows where it varies, "
+                "or drop the term."
+            )
+
+
+def refuse_lone_levels(table: Table) -> None:
+    """Raise if a factor has a level on one row, whose perfect fit would be blamed on some other term."""
+    for name, (level, *_) in _rare_levels(table, lambda name: table.levels[name], 1).items():
+        raise IdentificationError(
+            f"{name!r} is {level!r} on one row only, which is too few to identify the term '{name}[T.{level}]' and its "
+            "standard error. If it is mistyped, correct it; otherwise merge it with another level or leave the row out."
+        )
+
+
+def unlabeled_levels(table: Table) -> str:
+    """A sentence on the levels that no labelled row has. Where one is the baseline, no term is named after it."""
+    found = _rare_levels(table, lambda name: columns.counts(table.labeled.complete[name]), 0)
+    return "".join(f" No labelled row has {name!r} at {listing(levels)}." for name, levels in found.items())
+
+
+def _rare_levels(table: Table, counts_of: Callable[[str], dict[Any, int]], most: int) -> dict[str, list[Any]]:
+    found = {}
+    for name, coding in table.codings.items():
+        if coding.levels and any(len(term) == 1 and term[0].variable == name for term in table.roles.formula.terms):
+            counts = counts_of(name)
+            sizes = np.bincount(coding.codes(pd.Categorical(list(counts))), list(counts.values()), len(coding.levels))
+            if rare := [level for level, size in zip(coding.levels, sizes, strict=True) if size == most]:
+                found[name] = rare
+    return found
+
+
+def pasted(table: Table, variables: Variables) -> tuple[str, ...]:
+    """The predictions that equal their labels, each with a warning."""
+    found = []
+    for prediction, decoded in zip(variables.predictions, table.labeled.decoded, strict=True):
+        labels = variables.labels[prediction.target.name] if prediction.target else None
+        if labels is not None and np.array_equal(prediction.encode(decoded), labels) and _is_telling(decoded):
+            found.append(prediction.column)
             warn(
-                f"Column {prediction.column!r} equals the label on all {len(encoded):,} labelled rows. If labels "
+                f"Column {prediction.column!r} equals the label on all {len(labels):,} labelled rows. If labels "
                 "were pasted over it, nothing is corrected and the intervals are far too short: use the model's "
                 "own answers on every row.",
                 PastedLabelsWarning,
             )
-    return tuple(pasted)
+    return tuple(found)
 
 
 def _is_telling(labels: Array) -> bool:
     """Whether these labels are so many and so varied that no model would get them all right."""
-    commonest = np.unique(labels, axis=0, return_counts=True)[1].max()
-    return len(labels) >= _PASTED_LABELS and len(labels) - commonest >= _PASTED_MINORITY
+    return len(labels) >= _PASTED_LABELS and len(labels) - np.unique_counts(labels).counts.max() >= _PASTED_MINORITY

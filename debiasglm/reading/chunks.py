@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from debiasglm.arrays import Array
+from debiasglm.checks.totals import refuse_total_row
 from debiasglm.data import columns
 from debiasglm.data.blocks import take
 from debiasglm.data.columns import Values
@@ -14,10 +15,10 @@ from debiasglm.data.identifiers import crossed
 from debiasglm.errors import DataError, listing, rows
 from debiasglm.formula.expressions import INDEX
 from debiasglm.formula.formula import Formula
-from debiasglm.reading import leftovers
 from debiasglm.reading.roles import Roles
 
-STRATA = "strata="
+STRATA, UNUSED_PI = "strata=", "unused pi="
+BLANKS_FOR_NO = "If coders left a blank for no, fill it with fillna(0), and mark the rows that they read with labeled=."
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,8 @@ class Chunk:
     complete: dict[str, Values]
     partial: dict[str, Values]
     labeled: Array
-    #: The true values of the predicted variables, for the labelled rows only.
+    #: The positions of the labelled rows or, before any label exists, of a spread of rows; and their true values.
+    chosen: Array
     truths: dict[str, Values]
     #: Which of the part's rows are here.
     kept: Array
@@ -40,6 +42,9 @@ class Chunk:
     lost: dict[str, int] = field(default_factory=dict)
     #: The codes of ids, and the weights and offsets, by option; filled once the table is coded.
     options: dict[str, Any] = field(default_factory=dict)
+    #: What each prediction says, and what that means; filled once the labelled rows have told how to read it.
+    answers: tuple[Values, ...] = ()
+    decoded: tuple[Array, ...] = ()
 
     def __len__(self) -> int:
         return len(self.labeled)
@@ -49,10 +54,9 @@ class Chunk:
         """The complete columns, as the formula's expressions take them."""
         return self.complete | {INDEX: self.index}
 
-    def labeled_rows(self) -> Chunk:
-        chosen = np.flatnonzero(self.labeled)
-        complete, partial, marks, index = take((self.complete, self.partial, self.labeled, self.index), chosen)
-        return Chunk(complete, partial, marks, self.truths, marks, index)
+    def chosen_rows(self) -> Chunk:
+        complete, partial, marks, index = take((self.complete, self.partial, self.labeled, self.index), self.chosen)
+        return Chunk(complete, partial, marks, self.chosen, self.truths, marks, index)
 
     @staticmethod
     def join(chunks: list[Chunk]) -> Chunk:
@@ -64,20 +68,24 @@ class Chunk:
 
         marks = np.ones(sum(map(len, chunks)), bool)
         index = chunks[0].index if len(chunks) == 1 else pd.RangeIndex(len(marks))
-        return Chunk(joined("complete"), joined("partial"), marks, joined("truths"), marks, index)
+        return Chunk(
+            joined("complete"), joined("partial"), marks, np.arange(len(marks)), joined("truths"), marks, index
+        )
 
 
-def read_chunk(frame: pd.DataFrame, roles: Roles, missing: str) -> Chunk:
+def read_chunk(frame: pd.DataFrame, roles: Roles, missing: str, spread: int = 0) -> Chunk:
     """Clean the columns and drop the rows that lack a required value, by one mask for all."""
     series = dict(frame.items())
     complete, gaps = _required(series, roles, missing)
-    kept = np.ones(len(frame), bool) if roles.required else ~leftovers.empty_rows(frame, roles)
+    kept = np.ones(len(frame), bool) if roles.required else ~_empty_rows(frame, roles)
     for mask in gaps.values():
         kept &= ~mask
     partial = {name: _with_gaps(series[name]) for name in (*roles.evidence, roles.options.get("pi")) if name}
     for name, parts in roles.absorb.items():
         if len(parts) > 1:
             complete[name] = crossed([columns.clean(series[part]) for part in parts])
+    if roles.unused_pi and series["pi"].dtype.kind == "f":
+        partial[UNUSED_PI] = _with_gaps(series["pi"])
     if roles.strata:
         complete[STRATA] = crossed([columns.clean(series[name]) for name in roles.strata])
     if roles.all_labeled is not None:
@@ -87,16 +95,39 @@ def read_chunk(frame: pd.DataFrame, roles: Roles, missing: str) -> Chunk:
     else:
         labeled = ~np.logical_or.reduce([columns.clean(series[name])[1] for name in roles.predicted])
     chosen, index = np.flatnonzero(labeled & kept), frame.index
-    truths = {name: _labels(name, series[name].take(chosen)) for name in roles.predicted}
+    truths = {
+        name: _labels(name, series[name].take(chosen)) for name in roles.predicted if roles.all_labeled is not False
+    }
     lost = {name: int((mask & ~labeled & pd.notna(partial[roles.evidence[0]])).sum()) for name, mask in gaps.items()}
     if not kept.all():
         complete, partial, labeled = take((complete, partial, labeled), kept)
         index = index[kept] if roles.formula.computed else pd.RangeIndex(len(labeled))
     for name, values in (complete | partial | truths).items():
         columns.refuse_infinite(name, values)
-    leftovers.refuse_total_row(complete | partial | (truths if labeled[-1:].all() else {}))
+    refuse_total_row(complete | partial | (truths if labeled[-1:].all() else {}))
     declared = {name: s.dtype for name, s in series.items() if isinstance(s.dtype, pd.CategoricalDtype)}
-    return Chunk(complete, partial, labeled, truths, kept, index, declared, lost)
+    chosen = np.flatnonzero(labeled)
+    if roles.all_labeled is False:
+        chosen = np.sort(np.random.default_rng(0).choice(len(labeled), min(spread, len(labeled)), replace=False))
+    return Chunk(complete, partial, labeled, chosen, truths, kept, index, declared, lost)
+
+
+def _empty_rows(frame: pd.DataFrame, roles: Roles) -> Array:
+    """The rows with nothing in any column, if some other column is filled on all the rest.
+
+    Without such a column, an empty row cannot be told from an unlabelled one that the model refused.
+    """
+    empty = np.ones(len(frame), bool)
+    unknown = [name for name in (*roles.evidence, *roles.predicted) if name in frame]
+    for name in unknown:
+        empty &= columns.clean(frame[name])[1]
+        if not empty.any():
+            return empty
+    others = frame.drop(columns=unknown)
+    for _, column in others.items():
+        cells = column[empty]
+        empty[np.flatnonzero(empty)] = (cells.isna() | cells.astype(str).str.strip().eq("")).to_numpy(bool)
+    return empty & any(column[~empty].notna().all() for _, column in others.items())
 
 
 def _required(series: dict[str, pd.Series], roles: Roles, missing: str) -> tuple[dict[str, Values], dict[str, Array]]:
@@ -148,6 +179,7 @@ def _labels(name: str, column: pd.Series) -> Values:
     if gaps.any():
         raise DataError(
             f"Column {name!r} has no label on {rows(gaps.sum())} marked as labelled (index "
-            f"{listing(column.index[gaps])}). Label them. Unmarking is sound only if they were skipped at random."
+            f"{listing(column.index[gaps])}). Label them. Unmarking is sound only if they were skipped at random. "
+            f"{BLANKS_FOR_NO}"
         )
     return values

@@ -1,44 +1,20 @@
 """One reading of each covariate for the whole table: as numbers, as a fixed list of levels, or as free text."""
 
-from collections import defaultdict
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from debiasglm.arrays import Array
 from debiasglm.data import columns
-from debiasglm.data.columns import Values
+from debiasglm.data.codebook import Declared, as_quoted, merge_spellings
+from debiasglm.data.columns import Values, fold
 from debiasglm.errors import DataError, listing, rows
 from debiasglm.formula.design import MOST_COLUMNS, refuse_columns
 from debiasglm.formula.formula import Formula
 
 _MANY_VALUES = 4 * MOST_COLUMNS  # too many levels, even if each has several spellings
-
-
-def fold(value: Any) -> Any:
-    """What spellings of one level share. Unlike labels, levels keep their punctuation and leading zeros."""
-    return columns.folded(value) if isinstance(value, str) else value
-
-
-def merge_spellings(
-    counts: dict[Any, int], key: Callable[[Any], Any], quoted: Collection[str], keep_order: bool
-) -> list[Any]:
-    """One spelling for each distinct key: the one that the formula quotes, else the most frequent."""
-    spellings = defaultdict(list)
-    for value in counts:
-        spellings[key(value)].append(value)
-    levels = [min(same, key=lambda v: (v not in quoted, -counts[v], str(v))) for same in spellings.values()]
-    levels = [_as_quoted(level, quoted) for level in levels]
-    return levels if keep_order else sorted(levels, key=lambda value: (isinstance(value, str), value))
-
-
-def _as_quoted(value: Any, quoted: Collection[str]) -> Any:
-    if not isinstance(value, str) or value in quoted:
-        return value
-    return next((text for text in sorted(quoted) if fold(text) == fold(columns.tidy(value))), value)
 
 
 def are_numbers(name: str, counts: dict[Any, int]) -> bool:
@@ -116,12 +92,12 @@ class Coding:
         cls, name: str, counts: dict[Any, int], dtype: Any, quoted: Collection[str] = (), computed_on: bool = False
     ) -> Coding:
         declared = isinstance(dtype, pd.CategoricalDtype)
-        if not declared and all(_is_plain_integer(value) and value not in quoted for value in counts):
+        if not declared and all(columns.is_whole(v) and "." not in str(v) and v not in quoted for v in counts):
             return cls(name, tuple(sorted({int(value) for value in counts})), not computed_on)
-        if declared:  # partitions may each lack some categories, so their order comes from the dtype
-            counts = {v: counts[v] for v in map(columns.tidy, dtype.categories.tolist()) if v in counts} | counts
-        ordered = declared and bool(dtype.ordered)
-        return cls(name, tuple(merge_spellings(counts, fold, quoted, declared)), ordered or not computed_on, ordered)
+        order = Declared.by(dtype)
+        place = {fold(level): index for index, level in reversed(list(enumerate(order.classes)))}
+        levels = sorted(merge_spellings(counts, fold, quoted), key=lambda level: place.get(fold(level), len(place)))
+        return cls(name, tuple(levels), order.ordered or not computed_on, order.ordered)
 
     @property
     def index(self) -> pd.Index:
@@ -130,8 +106,7 @@ class Coding:
     def apply(self, values: Values) -> Values:
         """Recode values that have nothing missing."""
         if self.quoted is not None:
-            codes, distinct = pd.factorize(values)
-            return np.array([_as_quoted(value, self.quoted) for value in distinct.tolist()], object)[codes]
+            return columns.look_up(values, lambda value: as_quoted(value, self.quoted or ()), None, object)
         if columns.is_free_text(values):
             values = columns.clean(pd.Series(values))[0]
         if self.levels is None:
@@ -140,11 +115,8 @@ class Coding:
 
     def codes(self, values: Values) -> Array:
         """The position of each value among the levels."""
-        if not isinstance(values, pd.Categorical):
-            values = pd.Categorical.from_codes(*pd.factorize(values), validate=False)
         position = {fold(level): index for index, level in enumerate(self.levels or ())}
-        found = [position.get(fold(v), position.get(columns.key(v), -1)) for v in values.categories.tolist()]
-        codes = columns.by_category(values, found, -1)
+        codes = columns.look_up(values, lambda v: position.get(fold(v), position.get(columns.key(v), -1)), -1)
         if (codes < 0).any():
             unseen = columns.counts(values[codes < 0])
             raise DataError(
@@ -157,10 +129,3 @@ class Coding:
         if self.categorical:
             return pd.Categorical.from_codes(codes, self.index, ordered=self.ordered, validate=False)
         return self.index.to_numpy()[codes]
-
-
-def _is_plain_integer(value: Any) -> bool:
-    """Whether a value is an integer or its usual spelling; "007" is a name."""
-    if isinstance(value, str):
-        return value.removeprefix("-").isdecimal() and len(value) < 19 and str(int(value)) == value
-    return type(value) is int

@@ -9,9 +9,9 @@ import pandas as pd
 
 from debiasglm.arrays import Array
 from debiasglm.data import columns
+from debiasglm.data.codebook import Codebook, Declared, to_plain
 from debiasglm.data.columns import Values
 from debiasglm.formula.formula import Formula
-from debiasglm.reading.codebook import Codebook
 from debiasglm.reading.coding import Coding, are_numbers
 
 _BOUNDED_TRANSFORMS = re.compile(r"\b(bs|cut|C)\(")
@@ -29,21 +29,20 @@ class Covariate:
 
     @classmethod
     def learn(cls, name: str, labels: Values, dtype: Any, formula: Formula) -> Covariate:
-        declared, counts = isinstance(dtype, pd.CategoricalDtype), columns.counts(labels)
+        declared, counts = Declared.by(dtype, formula.strings), columns.counts(labels)
         is_answer = columns.are_answers(counts)
-        numeric = not (declared or formula.is_factor(name) or labels.dtype == bool)
+        numeric = not (declared.classes or formula.is_factor(name) or labels.dtype == bool)
         if isinstance(labels, pd.Categorical):
             has_words = is_answer and not all(map(columns.looks_numeric, counts))
             numeric = numeric and not has_words and formula.strings.isdisjoint(counts) and are_numbers(name, counts)
-        if numeric and not is_answer:
-            target = Codebook(name, "number")
+        if numeric:
+            target = Codebook(name, "binary", (0, 1)) if is_answer and len(counts) > 1 else Codebook(name, "number")
         else:
-            keys = set(map(columns.key, counts))
-            binary = is_answer or (len(keys) == 2 and all(isinstance(key, str) for key in keys))
-            target = Codebook.with_levels(name, "binary" if binary else "classes", counts, dtype, formula.strings)
-        ordered = declared and bool(dtype.ordered)
+            target = Codebook.of_classes(name, "classes", counts, declared)
+            target = Codebook.of_classes(name, "binary", counts, declared) if len(target.levels) == 2 else target
+        ordered = declared.ordered
         coding = Coding(name, None if numeric else target.levels, ordered or not formula.is_computed_on(name), ordered)
-        plain = _plain(target.encode_true(labels))
+        plain = to_plain(target.encode_true(labels))
         transforms = [factor.code for factor in formula.factors if factor.computed and name in factor.names]
         return cls(target, coding, (plain.min(), plain.max()), any(map(_BOUNDED_TRANSFORMS.search, transforms)))
 
@@ -58,7 +57,7 @@ class Covariate:
 
     def plain(self, encoded: Array) -> Array:
         """Encoded values as plain ones; probabilities of levels become the likeliest level."""
-        plain = _plain(encoded)
+        plain = to_plain(encoded)
         return plain if self.is_numeric else np.round(plain)
 
     def true_plain(self, labels: Values) -> Array:
@@ -69,7 +68,3 @@ class Covariate:
         if self.is_numeric:
             return np.clip(plain, *self.bounds) if self.bounded else plain
         return self.coding.from_codes(np.minimum(plain, len(self.target.levels) - 1).astype(int))
-
-
-def _plain(encoded: Array) -> Array:
-    return encoded[:, 0] if encoded.shape[1] == 1 else encoded.argmax(axis=1)

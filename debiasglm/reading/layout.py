@@ -8,13 +8,13 @@ import numpy as np
 
 from debiasglm.arrays import Array
 from debiasglm.data.blocks import Block, take
+from debiasglm.data.codebook import Codebook
 from debiasglm.data.columns import other_columns
 from debiasglm.data.source import Source
 from debiasglm.errors import DataError
 from debiasglm.formula.design import Design
 from debiasglm.formula.expressions import INDEX
 from debiasglm.reading.chunks import read_variable
-from debiasglm.reading.codebook import Codebook
 from debiasglm.reading.coding import Coding
 from debiasglm.reading.covariates import Covariate
 from debiasglm.reading.predictions import Prediction

@@ -1,7 +1,8 @@
 """The left-hand side, which is encoded here because both engines mishandle gaps, booleans and words."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,36 +11,60 @@ import pandas as pd
 from debiasglm.arrays import Array
 from debiasglm.data import columns
 from debiasglm.data.blocks import take
+from debiasglm.data.codebook import Codebook, Declared
 from debiasglm.data.columns import Values
-from debiasglm.errors import DataError, rows
-from debiasglm.formula.expressions import INDEX, Columns
+from debiasglm.errors import DataError, listing, rows
+from debiasglm.formula import transforms
+from debiasglm.formula.expressions import Columns, Expression
 from debiasglm.formula.formula import Formula
 from debiasglm.formula.notation import as_typed
-from debiasglm.formula.transforms import is_row_wise, representative
 from debiasglm.reading.chunks import Chunk
-from debiasglm.reading.codebook import Codebook
 from debiasglm.reading.covariates import Covariate
 from debiasglm.reading.predictions import Prediction
 
-_AVERAGES = re.compile(r"\b(center|standardize|scale|zscore|(nan)?(mean|median|std|var|quantile|percentile)|qcut)\(")
-_POSITIONAL = re.compile(r"\b(groupby|rolling|expanding|ewm|rank\w*|shift|diff|lag|cum\w+|sum|min|max|len)\(")
+_RESCALED = re.compile(r"(?:center|standardize|scale)\(([^,]*)(?:, *ddof *= *\d)?\)")
 
 
-def outcome_target(
-    formula: Formula, kind: str, labels: Values, counts: dict[Any, int], dtypes: dict[str, Any]
-) -> Codebook:
-    """The outcome's target; `counts` of its true values matter for a discrete one only."""
+def declared_outcome(formula: Formula, labels: Values, dtypes: dict[str, Any]) -> Declared:
+    """What the outcome's dtype says of its classes, and what `C()` says on top of that."""
+    made = labels.dtype if formula.outcome.computed and getattr(labels, "ordered", False) else None
+    declared = Declared.by(dtypes.get(formula.outcome.variable or "", made), formula.strings)
+    baseline, levels = formula.outcome_contrast()
+    if levels is not None:
+        declared = replace(declared, classes=tuple(levels), ordered=True)
+        listed = Codebook("", "classes", declared.classes)
+        if others := [label for label in columns.counts(labels) if listed.position(label) < 0]:
+            raise DataError(f"{formula.outcome.code} leaves out the labels {listing(others)}. List them too.")
+    return replace(declared, baseline=baseline)
+
+
+def outcome_codebook(formula: Formula, kind: str, labels: Values, declared: Declared, open_classes: bool) -> Codebook:
+    """The outcome's classes or scale, given what its family takes."""
     name = formula.outcome.bare or as_typed(formula.outcome.code)
+    numbers = columns.numbers_or_nan(labels, columns.answer_key)
+    is_whole = (numbers == 0) | (numbers == 1)
+    if kind in ("binary", "share"):
+        kind = "share" if ((numbers >= 0) & (numbers <= 1)).all() and not is_whole.all() else "binary"
     if not Codebook(name, kind).discrete:
-        return Codebook(name, kind, zero_or_one=_are_zero_or_one(labels))
-    dtype = labels.dtype if formula.outcome.computed and getattr(labels, "ordered", False) else None
-    return Codebook.with_levels(name, kind, counts, dtypes.get(formula.outcome.variable or "", dtype), formula.strings)
-
-
-def _are_zero_or_one(labels: Values) -> bool:
-    if isinstance(labels, pd.Categorical):
-        return columns.are_answers(columns.counts(labels))
-    return bool(((labels == 0) | (labels == 1)).all())
+        return Codebook(name, kind, zero_or_one=bool(is_whole.all()))
+    counts = columns.counts(labels)
+    if (
+        kind == "binary"
+        and len(set(map(columns.answer_key if columns.are_answers(counts) else columns.fold, counts))) > 2
+    ):
+        raise DataError(
+            f"The outcome {name!r} must be 0/1, true/false, two words or a share, but it has the values "
+            f"{listing(counts)}. Recode it, or choose another family=: 'ols', 'poisson', 'ordinal' or 'mnlogit'."
+        )
+    outcome = Codebook.of_classes(name, kind, counts, declared, open_classes)
+    is_stated = outcome.is_yes_no or declared.ordered or declared.baseline is not None
+    if kind == "binary" and len(outcome.levels) > 1 and not is_stated:
+        code = formula.outcome.inside_c or as_typed(formula.outcome.code)
+        raise DataError(
+            f"The outcome {name!r} has the values {listing(outcome.levels)}, and nothing says which is the event. "
+            f"On the left of the formula, write {' or '.join(f'I({code} == {level!r})' for level in outcome.levels)}."
+        )
+    return outcome
 
 
 def outcome_values(formula: Formula, variables: Columns) -> Values:
@@ -52,44 +77,41 @@ def outcome_values(formula: Formula, variables: Columns) -> Values:
     return values
 
 
-def outcome_is_row_wise(formula: Formula, variables: Columns) -> bool:
-    """Whether the outcome depends on a row's own values only, unlike `I(y > y.median())`."""
-    return is_row_wise(lambda some, _: outcome_values(formula, some), variables, len(variables[INDEX]))
-
-
 @dataclass(frozen=True)
 class Derivation:
     """An outcome that is an expression of predicted variables, such as `np.log(y)` or `I(rating > 3)`."""
 
     formula: Formula
-    #: Each predicted variable with its main prediction, if there is one on its scale.
+    #: Each predicted variable with its main prediction, if it has one.
     sources: tuple[tuple[Covariate, Prediction | None], ...]
 
-    def labels(self, labeled: Chunk, pi: Array) -> Values:
-        """The true outcome on the labelled rows, on which `center(y)` or `y.median()` describe all rows."""
-        repeated = representative(pi)
-        values = outcome_values(self.formula, take(self._true_variables(labeled), repeated))
-        return values[np.searchsorted(repeated, np.arange(len(pi)))]
-
-    def _true_variables(self, labeled: Chunk) -> dict[str, Values]:
-        return labeled.variables | {c.name: c.column(c.true_plain(labeled.truths[c.name])) for c, _ in self.sources}
-
-    def is_row_wise(self, labeled: Chunk) -> bool:
-        return outcome_is_row_wise(self.formula, self._true_variables(labeled))
-
     @property
-    def uses_only_averages(self) -> bool:
-        """Whether all it takes from other rows is a mean or a quantile, which the labelled rows can estimate."""
-        code = self.formula.outcome.code
-        return bool(_AVERAGES.search(code)) and not _POSITIONAL.search(code)
+    def is_rescaled(self) -> bool:
+        return bool(_RESCALED.fullmatch(self.formula.outcome.code))
+
+    def labels(self, labeled: Chunk, pi: Array) -> Values:
+        """The true outcome on the labelled rows. Weighted by 1/pi, they give `center(y)` the mean of all rows."""
+        formula, names = self.formula, [covariate.name for covariate, _ in self.sources]
+        variables = labeled.variables | {
+            c.name: c.column(c.true_plain(labeled.truths[c.name])) for c, _ in self.sources
+        }
+        repeated = transforms.representative(pi) if self.is_rescaled else np.arange(len(pi))
+        values = outcome_values(formula, take(variables, repeated))
+        inner = _RESCALED.fullmatch(formula.outcome.code)
+        expression = Expression.parse(inner[1]) if inner else formula.outcome
+        if not transforms.is_row_wise(
+            partial(formula.value_of, expression), variables, formula.variables_of(expression)
+        ):
+            raise transforms.other_rows_error(formula.outcome.code, names)
+        return values[np.searchsorted(repeated, np.arange(len(pi)))]
 
     def guesses(self, chunk: Chunk) -> Values:
         """The expression of the predictions, missing where one of them is unusable."""
-        encoded = [prediction.encode(chunk.partial[prediction.column]) for _, prediction in self.sources if prediction]
-        unusable = np.logical_or.reduce([np.isnan(each[:, 0]) for each in encoded])
+        decoded = [prediction.decoder(chunk.partial[prediction.column]) for _, prediction in self.sources if prediction]
+        unusable = np.logical_or.reduce(np.isnan(decoded))
         plain = [
-            np.where(unusable, covariate.bounds[0], covariate.plain(np.nan_to_num(each)))
-            for (covariate, _), each in zip(self.sources, encoded, strict=True)
+            np.where(unusable, covariate.bounds[0], covariate.plain(each[:, None]))
+            for (covariate, _), each in zip(self.sources, decoded, strict=True)
         ]
         values, gaps = self._given(chunk, plain)
         if isinstance(values, pd.Categorical):
@@ -97,7 +119,7 @@ class Derivation:
         if [covariate.target.kind for covariate, _ in self.sources] == ["binary"]:
             # A probability predicts the expression's mean: `I(y == 1)` of 0.9 is 0.9, not false.
             (if_no, _), (if_yes, _) = (self._given(chunk, [np.full(len(chunk), value)]) for value in (0.0, 1.0))
-            values, gaps = if_no + encoded[0][:, 0] * np.subtract(if_yes, if_no, dtype=float), unusable
+            values, gaps = if_no + decoded[0] * np.subtract(if_yes, if_no, dtype=float), unusable
         return np.where(unusable | gaps | np.isinf(values), np.nan, values)
 
     def _given(self, chunk: Chunk, plain: list[Array]) -> tuple[Values, Array]:
@@ -106,14 +128,11 @@ class Derivation:
 
     def applies_to_predictions(self, labeled: Chunk, outcome: Codebook) -> bool:
         """False if the prediction is a score, or already predicts the expression, as 0/1 does `rating > 3`."""
-        if not all(prediction and prediction.on_scale for _, prediction in self.sources):
+        if self.is_rescaled or not all(prediction and prediction.on_scale for _, prediction in self.sources):
             return False
-        return not self.predicts_expression(labeled, outcome)
-
-    def predicts_expression(self, labeled: Chunk, outcome: Codebook) -> bool:
-        """Whether a yes/no outcome of a wider variable has a prediction that stays between 0 and 1."""
         covariate, prediction = self.sources[0]
-        if prediction is None or not (outcome.is_yes_no and covariate.target.kind == "number"):
-            return False
+        if prediction is None or not outcome.is_yes_no or covariate.target.kind == "binary":
+            return True
         said = columns.numbers_or_nan(labeled.partial[prediction.column], columns.answer_key)
-        return (covariate.bounds[0] < 0 or covariate.bounds[1] > 1) and not ((said < 0) | (said > 1)).any()
+        is_wider = covariate.target.discrete or covariate.bounds[0] < 0 or covariate.bounds[1] > 1
+        return not (is_wider and not np.isnan(said).all() and not ((said < 0) | (said > 1)).any())

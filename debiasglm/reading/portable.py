@@ -5,8 +5,8 @@ from functools import partial
 from typing import Any
 
 from debiasglm.arrays import Array
+from debiasglm.formula.engines import design_class
 from debiasglm.formula.formula import Formula
-from debiasglm.reading.building import design_class
 from debiasglm.reading.coding import Coding
 from debiasglm.reading.layout import Layout, new_matrix
 

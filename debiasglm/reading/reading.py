@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from debiasglm.arrays import Array
 from debiasglm.data.blocks import Block, block_slices
-from debiasglm.errors import DataError, IdentificationError
-from debiasglm.reading.audit import Audit, audit
-from debiasglm.reading.building import Built, Evaluated
+from debiasglm.errors import IdentificationError
+from debiasglm.formula.design import Matrix
+from debiasglm.reading import audit
 from debiasglm.reading.chunks import Chunk
-from debiasglm.reading.classes import FOR_REGRESSION, FOR_SHARES, refuse_unlabeled_classes
 from debiasglm.reading.layout import Layout
+from debiasglm.reading.matrices import Matrices, learn_basis, learn_design
 from debiasglm.reading.outcome import outcome_values
 from debiasglm.reading.sample import Sample
 from debiasglm.reading.sampling import Sampling
@@ -24,26 +25,20 @@ from debiasglm.reading.variables import Variables
 def read_sample(spec: Spec, data: Any) -> Sample:
     """Clean, check and encode a table."""
     table = Table.read(spec, data)
-    checked = _audited_variables(spec, table)
-    variables, sampling, roles = checked.variables, table.sampling, table.roles
-    covariates = variables.covariates
-    add_constant = bool(roles.absorb) or spec.outcome == "ordered"
-    built = Built.of(table, covariates, add_constant, column_list("drop_cols", spec.drop_cols))
-    layout = Layout(
-        built.design,
-        built.basis([covariate.name for covariate in covariates]),
-        table.codings | {covariate.name: covariate.coding for covariate in covariates},
-        variables.outcome,
-        variables.outcome_is_predicted,
-        covariates,
-        variables.predictions,
-    )
+    roles, sampling = table.roles, table.sampling
+    variables = Variables.learn(table, spec)
+    chunks = table.chunks.map(variables.decoded).cached(8 * sampling.size * (len(roles.columns) + len(roles.evidence)))
+    table = replace(table, chunks=chunks, labeled=variables.decoded(table.labeled))
+    if sampling.labeled and not spec.open_classes:
+        audit.refuse_constant(variables, sampling.labeled)
+    variables = audit.audit(table, variables)
+    layout, matrices, labeled_x = _learn_layout(spec, table, variables)
     ids = {option: tuple(each.index.rename(each.name) for each in found) for option, found in table.identifiers.items()}
     cluster_count = max(map(len, ids["cluster"]), default=0)
 
-    def blocks(part: Evaluated) -> Iterator[Block]:
+    def blocks(part: tuple[Chunk, Matrix]) -> Iterator[Block]:
         chunk, matrix = part
-        whole = _block(chunk, layout, variables, sampling)
+        whole = _block(chunk, layout, sampling)
         if not layout.outcome_is_predicted:
             whole = replace(whole, y=layout.outcome.encode_true(outcome_values(roles.formula, chunk.variables)))
         shortest = len(chunk) if roles.absorb else cluster_count  # fixed effects are removed over all rows at once
@@ -51,52 +46,44 @@ def read_sample(spec: Spec, data: Any) -> Sample:
             yield whole.take(rows, x=layout.known_x(matrix(rows)))
 
     labeled = replace(
-        _block(table.labeled, layout, variables, sampling),
-        x=layout.known_x(built.labeled_x),
-        y=variables.labels,
-        covariates={c.name: c.target.encode_true(table.labeled.truths[c.name]) for c in covariates},
+        _block(table.labeled, layout, sampling),
+        x=layout.known_x(labeled_x),
+        y=variables.labels[layout.outcome.name],
+        covariates={covariate.name: variables.labels[covariate.name] for covariate in layout.covariates},
     )
-    parts = built.evaluated.split(blocks)
+    width = labeled.x.shape[1] + sum(each.shape[1] for each in labeled.evidence) + len(roles.options)
     return Sample(
         layout,
-        parts,
-        labeled,
+        matrices.split(blocks).cached(8 * sampling.size * width),
+        labeled if sampling.labeled else labeled.take(slice(0)),
         sampling.size,
         table.dropped,
-        next(iter(ids["cluster"]), None),
-        ids["absorb"],
-        checked.pasted,
-        ids["cluster"],
-        ids["by"],
-        sum(map(len, ids["strata"])),
+        clusters=next(iter(ids["cluster"]), None),
+        absorbed=ids["absorb"],
+        pasted=audit.pasted(table, variables) if 0 < sampling.labeled < sampling.size else (),
+        cluster_ids=ids["cluster"],
+        groups=ids["by"],
+        strata=sum(map(len, ids["strata"])),
     )
 
 
-def _audited_variables(spec: Spec, table: Table) -> Audit:
-    standard = FOR_SHARES if spec.open_classes else FOR_REGRESSION
-    checked = audit(table, Variables.learn(table, spec.outcome, {}), standard)
-    if spec.open_classes and any(checked.unlabeled_classes):
-        checked = audit(table, Variables.learn(table, spec.outcome, checked.unlabeled_classes[0]), standard)
-    for prediction, classes in zip(checked.variables.predictions, checked.unlabeled_classes, strict=True):
-        refuse_unlabeled_classes(prediction, {} if spec.open_classes else classes)
-    if checked.imbalance:  # only now, because a class without labels is the better explanation
-        raise checked.imbalance
-    outcome, count = checked.variables.outcome, len(table.labeled)
-    if len(outcome.levels) == 1 and not spec.open_classes:
-        raise DataError(
-            f"The outcome {outcome.name!r} is {outcome.levels[0]!r} on all {count:,} labelled rows, so "
-            "nothing can be said of what changes it. Label more rows; draw_sample() favours the rarer class."
-        )
-    for covariate in checked.variables.covariates:
-        if len(covariate.target.levels) == 1:
-            raise IdentificationError(
-                f"The {count:,} labelled rows are too few to identify the term {covariate.name!r}: it is "
-                f"{covariate.target.levels[0]!r} on all of them. Label more rows where it varies, or drop the term."
-            )
-    return checked
+def _learn_layout(spec: Spec, table: Table, variables: Variables) -> tuple[Layout, Matrices, Array]:
+    """The layout, and the design on every chunk and on the labelled rows."""
+    covariates, sampling = variables.covariates, table.sampling
+    add_constant, drop = bool(table.roles.absorb) or spec.outcome == "ordered", column_list("drop_cols", spec.drop_cols)
+    design, matrices, labeled_x = learn_design(table, covariates, add_constant, drop)
+    if sampling.labeled and not drop and (sampling.labeled < sampling.size or variables.outcome.discrete):
+        audit.refuse_lone_levels(table)
+    try:
+        basis = learn_basis(design, matrices, labeled_x, [c.name for c in covariates], bool(sampling.labeled))
+    except IdentificationError as error:
+        raise IdentificationError(f"{error}{audit.unlabeled_levels(table)}") from None
+    codings = table.codings | {covariate.name: covariate.coding for covariate in covariates}
+    outcome, is_predicted = variables.outcome, variables.outcome_is_predicted
+    return Layout(design, basis, codings, outcome, is_predicted, covariates, variables.predictions), matrices, labeled_x
 
 
-def _block(chunk: Chunk, layout: Layout, variables: Variables, sampling: Sampling) -> Block:
+def _block(chunk: Chunk, layout: Layout, sampling: Sampling) -> Block:
     """A chunk as a block that still lacks its design and its outcome."""
     options = chunk.options
     offset = options.get("offset")
@@ -109,7 +96,7 @@ def _block(chunk: Chunk, layout: Layout, variables: Variables, sampling: Samplin
         labeled=chunk.labeled,
         pi=sampling.pi(chunk),
         weight=options.get("weights", np.broadcast_to(1.0, len(chunk))),
-        evidence=variables.evidence(variables.answers(chunk)),
+        evidence=tuple(p.encode(decoded) for p, decoded in zip(layout.predictions, chunk.decoded, strict=True)),
         offset=None if offset is None else offset[:, None],
         cluster=next(iter(options["cluster"]), None),
         clusters=options["cluster"],

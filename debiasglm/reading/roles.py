@@ -1,7 +1,7 @@
 """Which column plays which part in a model."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
 from numbers import Real
@@ -11,7 +11,7 @@ import numpy as np
 
 from debiasglm.data.source import Source
 from debiasglm.errors import OptionError, listing, suggestion
-from debiasglm.formula.formula import Formula
+from debiasglm.formula.formula import Formula, outcome_names
 from debiasglm.reading.spec import Spec, column_list
 
 _ONE_COLUMN_OPTIONS = ("labeled", "pi", "weights", "offset", "exposure")
@@ -36,12 +36,15 @@ class Roles:
     constant_pi: float | None
     #: `labeled`, if it was one answer for all rows.
     all_labeled: bool | None
+    #: Whether the table has a column "pi" that the call seems to have forgotten.
+    unused_pi: bool = False
 
     @classmethod
     def resolve(cls, spec: Spec, source: Source) -> tuple[Roles, dict[str, Any]]:
         """The roles, and the arrays that stand in for columns."""
-        formula = Formula(spec.formula, spec.engine, source.columns, spec.namespace, source.size, spec.aggregates)
-        arrays = {name: spec.namespace[name] for name in formula.variables if name not in source.columns}
+        known = source.columns + (_truths_to_come(spec, source) if spec.labeled is False else [])
+        formula = Formula(spec.formula, spec.engine, known, spec.namespace, source.size, spec.aggregates)
+        arrays = {name: spec.namespace[name] for name in formula.variables if name not in known}
         constant_pi = float(spec.pi) if isinstance(spec.pi, Real) else None
         all_labeled = bool(spec.labeled) if isinstance(spec.labeled, bool | np.bool_) else None
 
@@ -71,7 +74,8 @@ class Roles:
         ids = absorb, given("cluster", 2), named("by", spec.by), given("strata")
         roles = cls(formula, predicted, features, *ids, options, constant_pi, all_labeled)
         roles._check()
-        return roles, arrays
+        is_unused = spec.pi is None and all_labeled is None and "pi" in source.columns and "pi" not in roles.columns
+        return replace(roles, unused_pi=is_unused), arrays
 
     @cached_property
     def evidence(self) -> list[str]:
@@ -103,13 +107,23 @@ class Roles:
 
     def _check(self) -> None:
         for name, predictions in self.predicted.items():
-            if not predictions and not self.features:
+            if not predictions and (not self.features or self.all_labeled is False):
                 raise OptionError(f"pred= must name the column that holds the prediction of {name!r}.")
             if name in (*self.evidence, *self.identifiers, *self.strata, *self.options.values()):
                 raise OptionError(
                     f"{name!r} holds true values, known on labelled rows only, so it cannot also be a prediction, a "
                     "feature or another option's column. The formula names the true variable; pred= its prediction."
                 )
+
+
+def _truths_to_come(spec: Spec, source: Source) -> list[str]:
+    """The predicted variables, which need no column before any label exists."""
+    if isinstance(spec.pred, Mapping) and spec.pred:
+        return list(spec.pred)
+    names = outcome_names(spec.formula, spec.engine, spec.aggregates)
+    if any(name in source.columns for name in names):
+        return []
+    return [name for name in names if name not in spec.namespace][:1] or names[:1]
 
 
 def _columns_or_arrays(value: Any, source: Source) -> list[Any]:

@@ -27,6 +27,11 @@ def pi_range(chunk: Chunk, roles: Roles) -> list[float]:
     if gaps := np.count_nonzero(np.isnan(pi[chunk.labeled])):
         raise DataError(f"Column {name!r} is missing on {rows(gaps)} with a label. Give each its probability.")
     _refuse_outside(f"Column {name!r}", pi)
+    return span(pi)
+
+
+def span(pi: Array) -> list[float]:
+    """The least and the greatest of some numbers with gaps, or nothing."""
     ends = [np.fmin.reduce(pi, initial=np.inf), np.fmax.reduce(pi, initial=-np.inf)]
     return [float(end) for end in ends if np.isfinite(end)]
 

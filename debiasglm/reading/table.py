@@ -8,19 +8,20 @@ import numpy as np
 import pandas as pd
 
 from debiasglm.arrays import Array
-from debiasglm.data import columns
+from debiasglm.data import columns, outliers
 from debiasglm.data.identifiers import Distinct, Identifiers
 from debiasglm.data.partitions import Partitions
 from debiasglm.data.source import Source
-from debiasglm.errors import DataError, listing, rows
-from debiasglm.reading import leftovers
-from debiasglm.reading.chunks import STRATA, Chunk, read_chunk
+from debiasglm.errors import DataError, SamplingError, listing, rows
+from debiasglm.reading.chunks import BLANKS_FOR_NO, STRATA, UNUSED_PI, Chunk, read_chunk
 from debiasglm.reading.coding import Coding, level_counts, shared_dtype
+from debiasglm.reading.provisional import guess_labels
 from debiasglm.reading.roles import Roles
-from debiasglm.reading.sampling import Sampling, pi_range, stratum_shares
+from debiasglm.reading.sampling import Sampling, pi_range, span, stratum_shares
 from debiasglm.reading.spec import Spec
 
 MOST_GATHERED = 1_000_000
+_SPREAD = 4000  # the rows that stand in for the labelled ones before any label exists
 
 
 @dataclass(frozen=True)
@@ -30,29 +31,40 @@ class Table:
     roles: Roles
     dtypes: dict[str, Any]
     chunks: Partitions[Chunk]
+    #: Before any label exists, a spread of rows with guesses at their labels.
     labeled: Chunk
     dropped: int
     sampling: Sampling
     codings: dict[str, Coding]
     #: The columns of ids by option. Groups are coded as a factor's levels are.
     identifiers: dict[str, list[Identifiers | Coding]]
+    #: The counts of each factor's levels, and of the numbers in the columns that may have wild ones.
+    levels: dict[str, dict[Any, int]]
+    histograms: dict[str, Array]
 
     @classmethod
     def read(cls, spec: Spec, data: Any) -> Table:
         source = Source.of(data)
         roles, arrays = Roles.resolve(spec, source)
         # Without covariates, only the other columns tell an empty row from one that the model refused.
-        names = dict.fromkeys(roles.columns + ([] if roles.required else source.free_columns))
-        frames, dtypes = source.select([name for name in names if name not in arrays], arrays, spec.subset)
-        chunks = frames.map(partial(read_chunk, roles=roles, missing=spec.missing))
+        names = dict.fromkeys(
+            roles.columns + ["pi"] * roles.unused_pi + ([] if roles.required else source.free_columns)
+        )
+        frames, dtypes = source.select([name for name in names if name in source.columns], arrays, spec.subset)
+        chunks = frames.map(partial(read_chunk, roles=roles, missing=spec.missing, spread=10 + _SPREAD // len(frames)))
         groups = roles.by + (list(roles.absorb) if spec.open_classes else [])
         size, dropped, gathered, seen = chunks.sum(
-            partial(_tally, roles=roles, groups=groups, open_classes=spec.open_classes)
+            partial(
+                _tally,
+                roles=roles,
+                groups=groups,
+                open_classes=spec.open_classes,
+                numeric=[] if chunks.in_memory else roles.evidence,
+            )
         )
         _refuse_empty(roles, size, dropped, gathered.size)
         labeled = Chunk.join(gathered.chunks)
-        if len(labeled) == size:
-            _refuse_seemingly_complete(roles, labeled, seen["lost"])
+        _refuse_unstated(roles, labeled, size, seen)
         dtypes |= {name: shared_dtype(name, each) for name, each in seen["dtypes"].items()}
         codings = {name: Coding.learn(name, n, dtypes[name], roles.formula) for name, n in seen["levels"].items()}
         ids: dict[str, Identifiers | Coding] = {name: Identifiers(name, each) for name, each in seen["ids"].items()}
@@ -65,10 +77,17 @@ class Table:
         }
         code = partial(_coded, roles=roles, codings=codings, identifiers=identifiers)
         labeled = code(labeled)
-        shares = stratum_shares(roles, ids[STRATA].index, seen["strata"], labeled) if roles.strata else None
-        sampling = Sampling.of(roles, size, labeled, seen["pi"], shares)
+        if roles.all_labeled is False:
+            said = {name: labeled.partial[predictions[0]] for name, predictions in roles.predicted.items()}
+            truths = {n: guess_labels(n, said[n], dtypes.get(n), roles.formula, spec.outcome) for n in said}
+            labeled, sampling = replace(labeled, truths=truths), Sampling(size, 0, None, 1.0, False)
+        else:
+            shares = stratum_shares(roles, ids[STRATA].index, seen["strata"], labeled) if roles.strata else None
+            sampling = Sampling.of(roles, size, labeled, seen["pi"], shares)
         coded = chunks.split(lambda chunk: [code(chunk)] if len(chunk) else [])
-        return cls(roles, dtypes, coded, labeled, dropped, sampling, codings, identifiers)
+        return cls(
+            roles, dtypes, coded, labeled, dropped, sampling, codings, identifiers, seen["levels"], seen["histograms"]
+        )
 
     @property
     def pi(self) -> Array:
@@ -96,7 +115,7 @@ class _Gathered:
 
 
 def _tally(
-    chunk: Chunk, roles: Roles, groups: list[str], open_classes: bool
+    chunk: Chunk, roles: Roles, groups: list[str], open_classes: bool, numeric: list[str]
 ) -> tuple[int, int, _Gathered, dict[str, Any]]:
     """The rows kept and dropped, the labelled ones, and the values that the whole table must agree on."""
     dropped = len(chunk.kept) - len(chunk)
@@ -114,8 +133,11 @@ def _tally(
         "strata": columns.counts(complete[STRATA]) if roles.strata else {},
         "lost": chunk.lost,
         "pi": pi_range(chunk, roles),
+        "unused pi": span(chunk.partial[UNUSED_PI]) if UNUSED_PI in chunk.partial else [],
+        # Counting them now spares a pass over a Dask frame. In memory they are counted if they are needed.
+        "histograms": {name: outliers.histogram(columns.numbers_or_nan(chunk.partial[name])) for name in numeric},
     }
-    return len(chunk), dropped, _Gathered([chunk.labeled_rows()] if chunk.labeled.any() else []), seen
+    return len(chunk), dropped, _Gathered([chunk.chosen_rows()] if len(chunk.chosen) else []), seen
 
 
 def _coded(
@@ -144,18 +166,32 @@ def _amounts(option: str, name: str, values: Any) -> Array:
     return amounts
 
 
-def _refuse_seemingly_complete(roles: Roles, labeled: Chunk, lost: dict[str, int]) -> None:
-    """Raise if all rows are labelled through a mistake, since the fit would then use no prediction."""
-    for name, count in lost.items():
-        if count > len(labeled):
+def _refuse_unstated(roles: Roles, labeled: Chunk, size: int, seen: dict[str, Any]) -> None:
+    """Raise where the table looks as if the call had left out which rows are labelled, or how they were drawn."""
+    if roles.all_labeled is False:
+        return
+    for name, count in seen["lost"].items():
+        if count > len(labeled) == size:
             raise DataError(
                 f"Column {name!r} is missing on {count:,} unlabelled rows, so only the {len(labeled):,} labelled rows "
                 "would be left. If it is a coded variable too, name its prediction with pred={variable: prediction, "
                 "...}; otherwise fill it or leave it out."
             )
     if "labeled" not in roles.options and not roles.all_labeled:
-        for name, predictions in roles.predicted.items():
-            leftovers.refuse_placeholder(name, labeled.truths[name], [labeled.partial[p] for p in predictions])
+        if len(labeled) == size:
+            raise DataError(
+                f"All {size:,} rows have a value of {listing(roles.predicted)}, so no prediction would be used. If the "
+                "column was filled where it has no label, mark the labelled ones with labeled=, or set the others to "
+                "missing. If experts labelled every row, pass labeled=True."
+            )
+        for name, values in labeled.truths.items():
+            if (columns.numbers_or_nan(values, columns.answer_key) == 1).all():
+                raise DataError(f"Column {name!r} has nothing but {listing(values[:1])} and blanks. {BLANKS_FOR_NO}")
+    if (ends := seen["unused pi"]) and 0 <= min(ends) < max(ends) <= 1 and len(labeled) < size:
+        raise SamplingError(
+            "The data has a column 'pi' that varies, as after draw_sample(), but the call does not use it. Pass "
+            "pi='pi'. If it is not the probability of being labelled, rename or drop the column."
+        )
 
 
 def _refuse_empty(roles: Roles, size: int, dropped: int, labeled: int) -> None:

@@ -1,17 +1,22 @@
 """The outcome, the predicted covariates and their predictions, as the labelled rows show them."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+import pandas as pd
 
 from debiasglm.arrays import Array
-from debiasglm.data import columns
+from debiasglm.data import columns, outliers
+from debiasglm.data.answers import Decoder
+from debiasglm.data.codebook import Codebook
 from debiasglm.data.columns import Values
-from debiasglm.reading.building import ON_DASK, other_rows_error
+from debiasglm.formula import transforms
 from debiasglm.reading.chunks import Chunk
-from debiasglm.reading.codebook import Codebook
 from debiasglm.reading.covariates import Covariate
-from debiasglm.reading.outcome import Derivation, outcome_is_row_wise, outcome_target, outcome_values
+from debiasglm.reading.outcome import Derivation, declared_outcome, outcome_codebook, outcome_values
 from debiasglm.reading.predictions import Prediction
+from debiasglm.reading.spec import Spec
 from debiasglm.reading.table import Table
 
 
@@ -19,93 +24,109 @@ from debiasglm.reading.table import Table
 class Variables:
     outcome: Codebook
     outcome_is_predicted: bool
-    #: The encoded outcome of the labelled rows.
-    labels: Array
     covariates: tuple[Covariate, ...]
+    #: The encoded outcome and predicted covariates of the labelled rows, by name.
+    labels: dict[str, Array]
     predictions: tuple[Prediction, ...]
     #: Set if the outcome's main prediction is the left-hand side's expression of other predictions.
     derivation: Derivation | None
 
     @classmethod
-    def learn(cls, table: Table, kind: str, more_classes: dict[Any, int]) -> Variables:
+    def learn(cls, table: Table, spec: Spec) -> Variables:
         roles, formula = table.roles, table.roles.formula
         left = [name for name in formula.variables_of(formula.outcome) if name in roles.predicted]
         derivation = _derivation(table, left) if left and formula.outcome.computed else None
         if derivation:
-            labels = derivation.labels(table.labeled, table.pi)
+            values = every = derivation.labels(table.labeled, table.pi)
+        elif left:
+            values = every = table.labeled.truths[left[0]]
         else:
-            labels = table.labeled.truths[left[0]] if left else _observed_outcome(table)
-        counts: dict[Any, int] = {}
-        if Codebook("", kind).discrete and left:
-            counts = more_classes | columns.counts(labels)
-        elif Codebook("", kind).discrete:
-            counts = table.chunks.sum(lambda chunk: columns.counts(outcome_values(formula, chunk.variables)))
-        outcome = outcome_target(formula, kind, labels, counts, table.dtypes)
+            values, every = _observed_outcome(table, spec.outcome)
+        declared = declared_outcome(formula, every, table.dtypes)
+        if not table.sampling.labeled:
+            declared = replace(declared, ordered=True)  # a plan is the same for either event
+        outcome = outcome_codebook(formula, spec.outcome, every, declared, spec.open_classes)
+        labels = {outcome.name: outcome.encode_true(values)}
+        predictions, derivation = _outcome_predictions(table, left, outcome, labels[outcome.name], derivation)
 
-        predictions, derivation = _outcome_predictions(table, left, outcome, derivation)
-        right = formula.variables_of(*formula.factors)
-        covariates = tuple(_covariate(table, name) for name in right if name in roles.predicted)
-        predictions += [p for c in covariates for p in _predictions(table, c.name, c.target)]
-        predictions += [Prediction.learn(name, None, False, table.labeled.partial[name]) for name in roles.features]
-        return cls(outcome, bool(left), outcome.encode_true(labels), covariates, tuple(predictions), derivation)
+        covariates = [_covariate(table, n) for n in formula.variables_of(*formula.factors) if n in roles.predicted]
+        for covariate in covariates:
+            labels[covariate.name] = covariate.target.encode_true(table.labeled.truths[covariate.name])
+            predictions += _predictions(
+                table, roles.predicted[covariate.name], covariate.target, labels[covariate.name]
+            )
+        predictions += _predictions(table, roles.features, None, np.hstack(list(labels.values())), False)
+        return cls(outcome, bool(left), tuple(covariates), labels, tuple(predictions), derivation)
 
-    def predicts_classes(self, prediction: Prediction) -> bool:
-        """Whether a prediction could name more classes than the labels show."""
-        target = prediction.target
-        if not (target and target.discrete and prediction.main and prediction.on_scale):
-            return False
-        return target.kind != "binary" or not (target is self.outcome or target.is_yes_no)
-
-    def answers(self, chunk: Chunk) -> list[Values]:
-        """What each prediction says on a chunk's rows."""
-        derived = [self.derivation.guesses(chunk)] if self.derivation else []
-        return derived + [chunk.partial[prediction.column] for prediction in self.predictions[len(derived) :]]
-
-    def evidence(self, answers: list[Values]) -> tuple[Array, ...]:
-        return tuple(prediction.encode(values) for prediction, values in zip(self.predictions, answers, strict=True))
+    def decoded(self, chunk: Chunk) -> Chunk:
+        """A chunk with what each prediction says on its rows, and how that is read."""
+        answers = [self.derivation.guesses(chunk)] if self.derivation else []
+        answers += [chunk.partial[prediction.column] for prediction in self.predictions[len(answers) :]]
+        decoded = (prediction.decoder(values) for prediction, values in zip(self.predictions, answers, strict=True))
+        return replace(chunk, answers=tuple(answers), decoded=tuple(decoded))
 
 
 def _covariate(table: Table, name: str) -> Covariate:
-    return Covariate.learn(name, table.labeled.truths[name], table.dtypes[name], table.roles.formula)
+    return Covariate.learn(name, table.labeled.truths[name], table.dtypes.get(name), table.roles.formula)
 
 
-def _predictions(table: Table, name: str, target: Codebook, has_main: bool = True) -> list[Prediction]:
-    named = enumerate(table.roles.predicted[name])
-    return [Prediction.learn(c, target, has_main and not rank, table.labeled.partial[c]) for rank, c in named]
+def _predictions(
+    table: Table, names: list[str], target: Codebook | None, labels: Array, has_main: bool = True
+) -> list[Prediction]:
+    def histogram(name: str, decoder: Decoder) -> Array:
+        if decoder.excerpt.pattern is None and name in table.histograms:
+            return table.histograms[name]
+        return table.chunks.sum(lambda chunk: outliers.histogram(replace(decoder, classes=None)(chunk.partial[name])))
+
+    found, real = [], slice(table.sampling.labeled)  # guessed labels would follow any wild number
+    for name in names:
+        values = table.labeled.partial[name]
+        prediction = Prediction.learn(name, target, has_main and not found, values, labels)
+        found.append(prediction.fenced(values[real], labels[real], partial(histogram, name)))
+    return found
 
 
 def _derivation(table: Table, names: list[str]) -> Derivation:
-    covariates = [_covariate(table, name) for name in names]
-    sources = [(c, next(iter(_predictions(table, c.name, c.target)), None)) for c in covariates]
+    sources = []
+    for name in names:
+        covariate = _covariate(table, name)
+        labels = covariate.target.encode_true(table.labeled.truths[name])
+        main = _predictions(table, table.roles.predicted[name][:1], covariate.target, labels)
+        sources.append((covariate, main[0] if main else None))
     return Derivation(table.roles.formula, tuple(sources))
 
 
-def _observed_outcome(table: Table) -> Values:
-    """On the labelled rows, an outcome that is known everywhere. An expression of it sees all rows."""
+def _observed_outcome(table: Table, kind: str) -> tuple[Values, Values]:
+    """An outcome that is known everywhere, on the labelled rows and on rows that show all its classes."""
     formula = table.roles.formula
-    if formula.outcome.computed and table.chunks.in_memory:
+    if table.chunks.in_memory:  # an expression sees all rows
         (chunk,) = table.chunks
-        return outcome_values(formula, chunk.variables)[chunk.labeled]
-    if formula.outcome.computed and not outcome_is_row_wise(formula, table.labeled.variables):
-        raise other_rows_error(formula.outcome.code, ON_DASK)
-    return outcome_values(formula, table.labeled.variables)
+        every = outcome_values(formula, chunk.variables)
+        return every[chunk.chosen], every
+    values = outcome_values(formula, table.labeled.variables)
+    evaluate, names = partial(formula.value_of, formula.outcome), formula.variables_of(formula.outcome)
+    if formula.outcome.computed and not transforms.is_row_wise(evaluate, table.labeled.variables, names):
+        raise transforms.other_rows_error(formula.outcome.code, [])
+    if kind not in ("classes", "ordered") and (kind != "binary" or len(columns.counts(values)) > 1):
+        return values, values
+    distinct = table.chunks.sum(lambda chunk: [pd.unique(outcome_values(formula, chunk.variables))])
+    return values, columns.concatenate([values, *distinct])
 
 
 def _outcome_predictions(
-    table: Table, names: list[str], outcome: Codebook, derivation: Derivation | None
+    table: Table, names: list[str], outcome: Codebook, labels: Array, derivation: Derivation | None
 ) -> tuple[list[Prediction], Derivation | None]:
     """The predictions of the outcome, and the derivation if the main one goes through it."""
-    direct = [p for name in names for p in _predictions(table, name, outcome, name == names[0])]
-    if not derivation:
-        return direct, None
-    is_row_wise = derivation.is_row_wise(table.labeled)
-    if not (is_row_wise or derivation.uses_only_averages or table.sampling.labeled == table.sampling.size):
-        raise other_rows_error(outcome.name, "needs labels that most rows lack")
-    if not derivation.applies_to_predictions(table.labeled, outcome):
-        return direct, None
-    if not is_row_wise:
-        # It would mean something else on each set of rows, so the predictions serve as scores.
-        return [Prediction.as_score(p.column, outcome, p.main, table.labeled.partial[p.column]) for p in direct], None
-    mains = [table.roles.predicted[name][0] for name in names]
-    main = Prediction.learn(", ".join(mains), outcome, True, derivation.guesses(table.labeled))
-    return [main, *(prediction for prediction in direct if prediction.column not in mains)], derivation
+    given = [table.roles.predicted[name] for name in names]
+    if derivation and derivation.applies_to_predictions(table.labeled, outcome):
+        name = ", ".join(each[0] for each in given)
+        guesses = derivation.guesses(table.labeled)
+        main = Prediction.learn(name, outcome, True, guesses, labels)  # its sources have no wild numbers left
+        return [
+            main,
+            *_predictions(table, [name for each in given for name in each[1:]], outcome, labels, False),
+        ], derivation
+    direct = _predictions(table, [name for each in given for name in each], outcome, labels)
+    if derivation and derivation.is_rescaled:  # the predictions have another mean, so they serve as scores
+        direct = [replace(prediction, on_scale=False) for prediction in direct]
+    return direct, None

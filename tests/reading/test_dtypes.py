@@ -63,9 +63,9 @@ def test_the_form_of_a_frame_changes_nothing(data, fit, same, form):
         ((0, 1), ("**No**", '"YES"')),
         (("N", "Y"), (False, True)),
         (("FALSE", "TRUE"), ("no", "yes")),
-        (("negative", "Positive"), ("Negative ", "positive.")),
-        (("untrue", "true"), ("Untrue", "True")),
-        (("no", "maybe"), ("No", "Maybe")),
+        ((-1, 1), (-1, 1)),
+        ((-1, 1), (0, 1)),
+        ((0, 1), ("nein", "ja")),
     ],
 )
 @pytest.mark.parametrize("blank", [None, "", "  "])

@@ -34,24 +34,21 @@ RIGHT_SIDES = [
 @pytest.fixture
 def ols(engine, monkeypatch):
     """statsmodels' own fit under the same engine."""
-    if hasattr(statsmodels.formula, "options"):
-        monkeypatch.setattr(statsmodels.formula.options, "formula_engine", engine)
-    elif engine != "patsy":
-        pytest.skip("this statsmodels has patsy only")
+    monkeypatch.setattr(statsmodels.formula.options, "formula_engine", engine)
     return lambda formula, data: smf.ols(formula, data).fit(cov_type="HC0")
 
 
 @pytest.mark.parametrize("right", RIGHT_SIDES)
 def test_names_order_and_values_are_statsmodels(full, fit, ols, same, right):
     formula = f"tone ~ {right}"
-    same(fit(full, formula, pred="tone_llm", labeled=None, family="ols", cov_type="HC0"), ols(formula, full))
+    same(fit(full, formula, pred="tone_llm", labeled=True, family="ols", cov_type="HC0"), ols(formula, full))
 
 
 @pytest.mark.parametrize("right", ["y * topic", "C(y) + np.log(tone):g", "bs(tone, df=4) + center(y)", "I(tone > 1)"])
 def test_predicted_covariates_have_statsmodels_columns(full, fit, ols, same, right):
     pred = {name: f"{name}_llm" for name in ("y", "topic", "tone") if name in right}
     same(
-        fit(full, f"out ~ {right}", pred=pred, labeled=None, family="ols", cov_type="HC0"), ols(f"out ~ {right}", full)
+        fit(full, f"out ~ {right}", pred=pred, labeled=True, family="ols", cov_type="HC0"), ols(f"out ~ {right}", full)
     )
 
 
@@ -171,3 +168,20 @@ def test_a_predicted_covariate_may_not_use_other_rows(data, fit, term):
 def test_a_transform_without_a_value_is_refused(data, fit, term):
     with pytest.raises(DataError, match=r"NaN or infinite|is missing"):
         fit(data, f"y ~ {term}")
+
+
+@pytest.mark.parametrize(
+    "term",
+    [
+        "tone.groupby(id).transform('mean')",
+        "tone.groupby(id).cumsum()",
+        "tone.shift(-1).fillna(0)",
+        "I(tone > tone.median())",
+    ],
+)
+@pytest.mark.parametrize("formula", ["out ~ {}", "{} ~ x"])
+def test_aggregates_by_hand_are_sent_to_unit(data, fit, term, formula):
+    """No two labelled rows share an id, so on them each group's mean is the row's own value."""
+    grouped = data.assign(id=data.R.cumsum())
+    with pytest.raises(OptionError, match=r"mean\(tone\).*unit="):
+        fit(grouped, formula.format(term), pred={"tone": "tone_llm"}, family="ols")

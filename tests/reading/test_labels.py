@@ -5,6 +5,7 @@ import warnings
 import numpy as np
 import pandas as pd
 import pytest
+import statsmodels.formula.api as smf
 
 from debiasglm.errors import DataError, IdentificationError, PastedLabelsWarning
 from debiasglm.reading import Spec, read_sample
@@ -45,7 +46,9 @@ def test_text_classes_match_in_any_spelling(data, fit, same):
     same(*(fit(table, "out ~ topic", pred={"topic": "topic_llm"}, family="ols") for table in (spelt, data)))
 
 
-@pytest.mark.parametrize("classes", [("F", "N", "T"), ("A", "A*", "B"), ("C", "C#", "C++")])
+@pytest.mark.parametrize(
+    "classes", [("F", "N", "T"), ("A", "A*", "B"), ("C", "C#", "C++"), ("*", "**", "***"), ("01", "02", "10")]
+)
 def test_similar_classes_stay_apart(data, classes):
     names = dict(zip(["economy", "health", "sport"], classes, strict=True))
     sample = read(data.assign(topic=data.topic.map(names), topic_llm=data.topic_llm.map(names)))
@@ -66,26 +69,64 @@ def test_an_ordinal_outcome_needs_an_order(data):
         read(data, outcome="ordered")
 
 
-def test_a_class_that_no_labelled_row_has_is_named(full):
-    without = full.assign(R=full.R * (full.topic != "sport"))
-    with pytest.raises(DataError, match=r"predicts 'sport' on .* no labelled row has that class"):
-        read(without)
-    with pytest.raises(DataError, match="predicts 'sport'"):
-        read(without, "out ~ C(topic) + x", {"topic": "topic_llm"}, "number")
+def test_only_a_declared_class_can_lack_labels(data):
+    rare = data.assign(topic_llm=data.topic_llm.mask((data.index % 100 == 0) & (data.R == 0), "arts"))
+    assert read(rare, open_classes=True).layout.outcome.levels == ("economy", "health", "sport")
+    rare["topic"] = pd.Categorical(rare.topic, ["arts", "economy", "health", "sport", "war"])
+    assert read(rare, open_classes=True).layout.outcome.levels == ("arts", "economy", "health", "sport", "war")
+    for arguments in ((), ("out ~ C(topic) + x", {"topic": "topic_llm"}, "number")):
+        with pytest.raises(DataError, match=r"predicts 'arts' on .* no labelled row has that class"):
+            read(rare, *arguments)
 
 
-def test_a_rare_class_without_labels_is_named_or_joins_the_levels(data):
-    rare = data.assign(topic_llm=data.topic_llm.mask((data.index % 50 == 0) & (data.R == 0), "arts"))
-    with pytest.raises(DataError, match="predicts 'arts'"):
-        read(rare)
-    assert read(rare, open_classes=True).layout.outcome.levels == ("arts", "economy", "health", "sport")
+def test_a_table_of_shares_has_both_yes_and_no(data):
+    sample = read(data.assign(y=np.where(data.R, "No", None)), "y ~ 1", "y_llm", open_classes=True)
+    assert (sample.layout.outcome.levels, sample.layout.predictions[0].unusable) == (("No", "Yes"), 0)
 
 
-def test_a_class_that_the_few_labels_missed_stays_in_a_table_of_shares(data):
-    unlucky = data.assign(
-        topic=data.topic.mask(data.R == 1, "other"), topic_llm=np.where(data.x > 1.5, "sport", "other")
-    )
-    assert read(unlucky, "topic ~ 1", open_classes=True).layout.outcome.levels == ("other", "sport")
+@pytest.mark.parametrize("outcome", ["binary", "share"])
+@pytest.mark.parametrize(("no", "yes"), [("not hate", "hate"), ("nein", "ja"), (2, 1)])
+def test_the_event_must_be_stated(data, engine, outcome, no, yes):
+    def events(left, table):
+        return read(table, f"{left} ~ x", "y_llm", outcome, engine=engine).labeled.y[:, 0]
+
+    words = data.assign(y=data.y.map({0: no, 1: yes}))
+    for table in (words, words.astype({"y": "category"})):
+        with pytest.raises(DataError, match=rf"I\(y == {yes!r}\)"):
+            events("y", table)
+    expected = data.y.dropna()
+    for left in (f"I(y == {yes!r})", f"C(y, Treatment({no!r}))", f"C(y, levels={[no, yes]})"):
+        np.testing.assert_array_equal(events(left, words), expected)
+    np.testing.assert_array_equal(events("y", words.assign(y=pd.Categorical(words.y, [no, yes], True))), expected)
+
+
+def test_the_left_side_orders_the_classes(data, engine):
+    def levels(left, outcome="classes"):
+        return read(data, f"{left} ~ x", outcome=outcome, engine=engine).layout.outcome.levels
+
+    assert levels("C(topic, Treatment('sport'))") == ("sport", "economy", "health")
+    assert levels("C(topic, levels=['health', 'sport', 'economy'])", "ordered") == ("health", "sport", "economy")
+    with pytest.raises(DataError, match="leaves out the labels 'sport'"):
+        levels("C(topic, levels=['health', 'economy'])")
+    with pytest.raises(DataError, match="baseline 'war'"):
+        levels("C(topic, Treatment('war'))")
+
+
+def test_labels_that_may_be_one_number_are_not_merged(data):
+    names = {"economy": "1.1", "health": "1.10", "sport": "1.2"}
+    coded = data.assign(topic=data.topic.map(names), topic_llm=data.topic_llm.map(names))
+    with pytest.raises(DataError, match=r"'1.1' and '1.10'"):
+        read(coded)
+    sample = read(coded.astype({"topic": "category"}))
+    assert sample.layout.outcome.levels == ("1.1", "1.10", "1.2")
+    np.testing.assert_array_equal(sample.labeled.evidence[0], read(data).labeled.evidence[0])
+
+
+def test_a_share_of_coders_is_a_logit_outcome(full, fit):
+    shares = full.assign(y=(full.y + full.y_llm + full.b) / 3)
+    np.testing.assert_allclose(fit(shares, "y ~ x", labeled=True).params, smf.logit("y ~ x", shares).fit(disp=0).params)
+    result = fit(shares, "y ~ x")
+    assert (abs(result.params - smf.logit("y ~ x", shares).fit(disp=0).params) < 3 * result.bse).all()
 
 
 def test_a_predicted_covariate_with_one_labelled_level_does_not_vanish(data, fit):
