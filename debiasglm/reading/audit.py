@@ -155,4 +155,6 @@ def pasted(table: Table, variables: Variables) -> tuple[str, ...]:
 
 def _is_telling(labels: Array) -> bool:
     """Whether these labels are so many and so varied that no model would get them all right."""
-    return len(labels) >= _PASTED_LABELS and len(labels) - np.unique_counts(labels).counts.max() >= _PASTED_MINORITY
+    return (
+        len(labels) >= _PASTED_LABELS and len(labels) - int(np.unique_counts(labels).counts.max()) >= _PASTED_MINORITY
+    )

@@ -108,7 +108,7 @@ class Derivation:
     def guesses(self, chunk: Chunk) -> Values:
         """The expression of the predictions, missing where one of them is unusable."""
         decoded = [prediction.decoder(chunk.partial[prediction.column]) for _, prediction in self.sources if prediction]
-        unusable = np.logical_or.reduce(np.isnan(decoded))
+        unusable = np.isnan(np.array(decoded)).any(axis=0)
         plain = [
             np.where(unusable, covariate.bounds[0], covariate.plain(each[:, None]))
             for (covariate, _), each in zip(self.sources, decoded, strict=True)

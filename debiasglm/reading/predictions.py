@@ -180,7 +180,9 @@ def _are_codes(values: Values, classes: Codebook) -> bool:
     is_class = np.isin(said, [key for key in map(classes.key, classes.levels) if isinstance(key, float)])
     is_code = is_class | (said % 1 == 0)
     are_hard = sizes[is_code].sum() >= 0.8 * sizes.sum() if classes.width > 1 else is_code.all()
-    return are_hard and (_mostly(is_class, sizes) or np.sort(sizes)[-len(classes.levels) :].sum() >= 0.95 * sizes.sum())
+    return bool(are_hard) and bool(
+        _mostly(is_class, sizes) or np.sort(sizes)[-len(classes.levels) :].sum() >= 0.95 * sizes.sum()
+    )
 
 
 def _mostly(valid: Array, counts: Array) -> bool:

@@ -69,7 +69,7 @@ class Table:
         codings = {name: Coding.learn(name, n, dtypes[name], roles.formula) for name, n in seen["levels"].items()}
         ids: dict[str, Identifiers | Coding] = {name: Identifiers(name, each) for name, each in seen["ids"].items()}
         grouped = {name: Coding.of_levels(name, counts, dtypes[name]) for name, counts in seen["groups"].items()}
-        identifiers = {
+        identifiers: dict[str, list[Identifiers | Coding]] = {
             "cluster": [ids[name] for name in roles.cluster],
             "absorb": [(grouped if spec.open_classes else ids)[name] for name in roles.absorb],
             "by": [grouped[name] for name in roles.by],

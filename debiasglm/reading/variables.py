@@ -78,7 +78,8 @@ def _predictions(
             return table.histograms[name]
         return table.chunks.sum(lambda chunk: outliers.histogram(replace(decoder, classes=None)(chunk.partial[name])))
 
-    found, real = [], slice(table.sampling.labeled)  # guessed labels would follow any wild number
+    found: list[Prediction] = []
+    real = slice(table.sampling.labeled)  # guessed labels would follow any wild number
     for name in names:
         values = table.labeled.partial[name]
         prediction = Prediction.learn(name, target, has_main and not found, values, labels)
