@@ -1,6 +1,7 @@
 """The fitting functions."""
 
 import inspect
+import sys
 from collections import ChainMap
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
@@ -11,21 +12,23 @@ from debiasglm.methods.ppi import PPI
 from debiasglm.reading import Spec
 from debiasglm.results import DebiasedResults
 from debiasglm.results.analysis import Analysis
-from debiasglm.results.call import Call, is_corrected
+from debiasglm.results.call import Call, covariance_type
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _SHARED_PARAMETERS = """\
 formula : str
     The model, in terms of the *true* variables, such as ``"y ~ x1 + C(party)"``. A predicted variable holds
-    the expert's label on labelled rows, and is not read elsewhere.
+    the expert's label on labelled rows, and is not read elsewhere. Fixed effects and instruments follow bars, as
+    in ``"y ~ x | state + year | d ~ z"``.
 data : DataFrame
     All rows, labelled or not: a pandas, Polars or Dask frame, or an Arrow table. It is never changed.
 pred : str, list of str or dict
     The column with the outcome's prediction, or a list of them with the main one first. For other variables,
     a dict such as ``{"topic": "topic_llm"}``, whose values may be lists too.
-labeled : str or array, optional
-    Marks the rows that experts labelled. By default, those where every predicted variable has its true value.
+labeled : str, array or True, optional
+    Marks the rows that experts labelled; True says that all are. By default, those where every predicted
+    variable has its true value.
 pi : str, array or float, optional
     Each row's probability of being labelled. By default, the labelled share of the rows.
 family : str or statsmodels family, default "logit"
@@ -33,23 +36,38 @@ family : str or statsmodels family, default "logit"
     ``"quantile"``, or an object such as ``sm.families.NegativeBinomial(alpha=1)``.
 q : float, optional
     The quantile, for ``family="quantile"``. By default, the median.
-cluster : str or array, optional
-    Groups of rows that are not independent of each other.
-weights : str or array, optional
-    Survey weights. They say whom a row stands for, and have nothing to do with `pi`.
+cluster : str, array or list of two, optional
+    Groups of rows that are not independent of each other; two for two-way clustering.
+weights, var_weights : str or array, optional
+    Survey weights, under either name. They say whom a row stands for, and have nothing to do with `pi`.
 offset, exposure : str or array, optional
     Added to the linear predictor: `offset` as it is, `exposure` as its log, which needs a log link.
 absorb : str or list of str, optional
-    Columns whose fixed effects are removed rather than estimated, for ``family="ols"``.
-cov_type : {None, "HC0"}
-    By default, a robust covariance corrected for small samples, with t intervals. ``"HC0"`` is the plain
-    sandwich with normal intervals. Both are clustered if `cluster` is given.
+    Columns whose fixed effects are removed rather than estimated, for ``family="ols"`` or ``"poisson"``.
+strata : str, list of str or array, optional
+    The groups within which a fixed number of rows was drawn. Without `pi`, a group's is its labelled share.
+unit : str, optional
+    Makes the regression's rows the values of this column. ``mean(expr)`` and ``sum(expr)`` in the formula
+    aggregate a unit's documents, and any other variable must be constant within a unit or in `unit_data`.
+unit_data : DataFrame, optional
+    A row for each unit, with the column `unit`.
+pi_unit : str or float, optional
+    Where units were drawn first and documents within them second, the unit's probability.
+text : str or matrix, optional
+    The column of documents, or their embeddings with a row per row, as further evidence of the true values.
+cov_type : {None, "HC0", "HC1", "HC2", "HC3"}
+    By default, a robust covariance adjusted for few labels, with t intervals. The others are the textbook
+    sandwiches, with normal intervals. All are clustered if `cluster` is given.
 subset : array, optional
     A boolean mask, or labels of the index, of the rows to use.
 missing : {"drop", "raise"}
     What to do with a row that lacks a covariate. A row that lacks a prediction always stays.
 engine : {"patsy", "formulaic"}
-    The library that reads the formula."""
+    The library that reads the formula.
+drop_cols : str or list of str, optional
+    Columns of the design to leave out.
+eval_env : int or dict, optional
+    Where the formula finds functions and variables: so many frames above the caller, or in this dict."""
 
 _SHARED_SECTIONS = """\
 Returns
@@ -68,6 +86,8 @@ _ELSEWHERE = {
     "features": "features= are columns for the learner of dsl_glm; ppi_glm takes predictions only, in pred=.",
     "seed": "seed= sets the folds of dsl_glm's learner; ppi_glm draws nothing at random.",
     "alpha": "Pass alpha= to summary() or conf_int() of the result.",
+    "freq_weights": "A row that stands for several documents has one label for all of them, which frequency weights "
+    "would count as several. Give each document a row, or pass weights= for survey weights.",
     "groups": "Pass the clusters as cluster=.",
     "sample_prob": "Pass the probabilities of being labelled as pi=.",
 } | {name: f"Pass {name}= to .fit() of the result." for name in ("cov_kwds", "disp", "maxiter", "use_t")}
@@ -95,13 +115,21 @@ def ppi_glm(
     q: float | None = None,
     cluster: Any = None,
     weights: Any = None,
+    var_weights: Any = None,
     offset: Any = None,
     exposure: Any = None,
     absorb: str | list[str] | None = None,
+    strata: Any = None,
+    unit: str | None = None,
+    unit_data: Any = None,
+    pi_unit: str | float | None = None,
+    text: Any = None,
     cov_type: str | None = None,
     subset: Any = None,
     missing: str = "drop",
     engine: str = "patsy",
+    drop_cols: str | list[str] | None = None,
+    eval_env: int | Mapping[str, Any] | None = None,
     lam: float | str = "auto",
     **unknown: Any,
 ) -> DebiasedResults:
@@ -135,7 +163,7 @@ def ppi_glm(
     """
     arguments = dict(locals())
     _refuse_unknown(ppi_glm, unknown)
-    return _fit(PPI(lam), arguments, caller_namespace())
+    return _fit(PPI(lam), arguments, caller_namespace(eval_env))
 
 
 @_documented
@@ -150,13 +178,21 @@ def dsl_glm(
     q: float | None = None,
     cluster: Any = None,
     weights: Any = None,
+    var_weights: Any = None,
     offset: Any = None,
     exposure: Any = None,
     absorb: str | list[str] | None = None,
+    strata: Any = None,
+    unit: str | None = None,
+    unit_data: Any = None,
+    pi_unit: str | float | None = None,
+    text: Any = None,
     cov_type: str | None = None,
     subset: Any = None,
     missing: str = "drop",
     engine: str = "patsy",
+    drop_cols: str | list[str] | None = None,
+    eval_env: int | Mapping[str, Any] | None = None,
     learner: Any = "auto",
     features: str | list[str] | None = None,
     seed: int | None = 0,
@@ -193,13 +229,19 @@ def dsl_glm(
     """
     arguments = dict(locals())
     _refuse_unknown(dsl_glm, unknown)
-    return _fit(DSL(learner, seed), arguments, caller_namespace())
+    return _fit(DSL(learner, seed), arguments, caller_namespace(eval_env))
 
 
-def caller_namespace() -> Mapping[str, Any]:
-    """The variables of whoever called the public function that calls this."""
-    frame = inspect.currentframe().f_back.f_back  # type: ignore[union-attr]
-    return ChainMap(frame.f_locals, frame.f_globals)  # type: ignore[union-attr]
+def caller_namespace(eval_env: Any = None) -> Mapping[str, Any]:
+    """The variables of whoever called the public function that calls this, or those that `eval_env` names."""
+    if isinstance(namespace := getattr(eval_env, "namespace", eval_env), Mapping) or hasattr(eval_env, "namespace"):
+        return namespace
+    if not isinstance(eval_env, int | None):
+        raise OptionError(f"eval_env={eval_env!r} must be a number of calling frames, or a dict of names.")
+    if eval_env == -1:  # statsmodels' clean environment
+        return {}
+    frame = sys._getframe(2 + (eval_env or 0))
+    return ChainMap(frame.f_locals, frame.f_globals)
 
 
 def _refuse_unknown(function: Callable[..., Any], unknown: dict[str, Any]) -> None:
@@ -211,7 +253,13 @@ def _refuse_unknown(function: Callable[..., Any], unknown: dict[str, Any]) -> No
 
 def _fit(method: PPI | DSL, arguments: dict[str, Any], namespace: Mapping[str, Any]) -> DebiasedResults:
     reading = {name: value for name, value in arguments.items() if name in Spec.__dataclass_fields__}
-    corrected = is_corrected(arguments["cov_type"], clustered=arguments["cluster"] is not None)
+    cov_type = covariance_type(arguments["cov_type"], clustered=arguments["cluster"] is not None)
+    if cov_type == "HAC":
+        raise OptionError("cov_type='HAC' needs its lags. Write .fit(cov_type='HAC', cov_kwds={'maxlags': 4}) instead.")
+    if arguments["var_weights"] is not None:
+        if arguments["weights"] is not None:
+            raise OptionError("var_weights= is another name for weights=. Pass one of them.")
+        reading["weights"] = arguments["var_weights"]
     spec = Spec(**reading, namespace=namespace)
-    call = Call(method, spec, arguments["data"], arguments["family"], arguments["q"], corrected)
+    call = Call(method, spec, arguments["data"], arguments["family"], arguments["q"], cov_type)
     return DebiasedResults(Analysis.run(call))

@@ -1,11 +1,19 @@
 """Array helpers that every layer shares."""
 
+import operator
+from collections.abc import Iterable
+from functools import reduce
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
+
+
+def summed(arrays: Iterable[Array]) -> Array:
+    """The sum of one array or more, without the copy that starting from 0 would make."""
+    return reduce(operator.add, arrays)
 
 
 def group_sums(values: Array, groups: Array, count: int) -> Array:

@@ -1,147 +1,232 @@
-"""The sandwich covariance, and its corrections for few labels and few clusters."""
+"""The sandwich covariance, its adjustments for few labels and few clusters, and its degrees of freedom."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field, replace
-from functools import reduce
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import linalg
+from statsmodels.stats.sandwich_covariance import S_hac_simple
 
-from debiasglm.arrays import Array, cross_product, group_sums
-from debiasglm.data.partitions import add
+from debiasglm.arrays import Array, cross_product, group_sums, summed
+from debiasglm.inference.design import Grouping
 from debiasglm.inference.equation import Equation, Unlabeled
-from debiasglm.inference.rows import Rows, per_row, row_jacobian_products, weighted_products
 
 _MOST_LEVERAGE = 0.95  # a unit that alone identifies a term would otherwise have infinite influence
-_LEARNER_FREEDOM = 30  # the degrees of freedom that the learner's expected meat counts for
+#: The degrees of freedom that the learner's expected variance counts for.
+LEARNER_FREEDOM = 30.0
+_DOWN = 1.0
+_CREDIT = 1.0
+_LEVERAGE_POWERS = {"default": 1.0, "HC3": 1.0, "HC2": 0.5}
 
 
 @dataclass(frozen=True)
-class Units:
-    """The independent units among the labelled rows: clusters numbered below `count`, or else rows."""
+class Sandwich:
+    """The covariance of the root, the inverse of its Jacobian, and each reported coefficient's degrees of freedom."""
 
-    codes: Array | None = None
-    count: int = 0
-
-    def sum(self, values: Array) -> Array:
-        return values if self.codes is None else group_sums(values, self.codes, self.count)
-
-    def spread(self, values: Array) -> Array:
-        """Give each row its unit's value."""
-        return values if self.codes is None else values[self.codes]
+    covariance: Array
+    inverse: Array
+    df: Array
 
 
-@dataclass(frozen=True)
-class Contributions:
-    """What each labelled row adds to the equation, a row each."""
+def sandwich(equation: Equation, theta: Array, contrasts: Array) -> Sandwich:
+    """Infer for a root `theta`, of which the coefficients are the combinations in the rows of `contrasts`."""
+    design = equation.design
+    parts = _Parts(equation, theta)
+    axes = (contrasts @ parts.inverse).T
+    meats, dfs = zip(*(parts.meat(way, axes) for way in range(len(design.ways) or 1)), strict=True)
+    meat = meats[0]
+    if len(meats) > 1:
+        both = parts.meat_of_intersections()
+        meat = sum(meats) - both
+        meat = _at_least(meat, both) if design.is_adjusted else meat
+    if design.cov_type == "HAC":
+        rows = parts.all_rows()[0]
+        meat = meat + S_hac_simple(rows, design.maxlags) - rows.T @ rows
+        meat = _at_least(meat, 0.01 * meats[0]) if design.is_adjusted else meat
+    covariance = parts.inverse @ meat @ parts.inverse.T
+    df = np.clip(np.min(dfs, axis=0), 1, design.df_resid(len(contrasts)))
+    return Sandwich((covariance + covariance.T) / 2, parts.inverse, df)
 
-    observed: Array
-    #: What it would add under each value that its label might have had, with that value's chance.
-    possible: list[tuple[Array, Array]] = field(default_factory=list)
-    #: What every unlabelled row adds besides its stand-in's score.
-    shift: Array | float = 0.0
 
+def left_out(totals: Array, moves: Array, products: Array, power: float = 1.0) -> Array:
+    """Units' scores `s_u`, inflated as leaving each out would, given `moves = J^-1 s_u` and `products = J_u moves`.
 
-def leverage_gain(scores: Array, moves: Array, products: Array) -> Array:
-    """1 / (1 - leverage) of each unit along its own move, as a column.
-
-    Leaving a unit out moves the root by `(J - J_u)^-1 s_u`. With `d = J^-1 s_u`, that is
-    `J^-1 (s_u + gain * J_u d)`: exactly so for a single row, and to first order for a cluster.
+    Leaving a unit out moves the root by `(J - J_u)^-1 s_u`, which is `J^-1 (s_u + products / (1 - leverage))`:
+    exactly so for a single row, and to first order for a cluster.
     """
-    size = np.einsum("up,up->u", scores, moves)
+    size = np.einsum("up,up->u", totals, moves)
     leverage = np.einsum("up,up->u", products, moves) / np.where(size > 0, size, np.inf)
-    return 1 / (1 - np.clip(leverage, 0, _MOST_LEVERAGE))[:, None]
+    leverage = np.clip(leverage, 1e-6, _MOST_LEVERAGE)
+    return totals + (((1 - leverage) ** -power - 1) / leverage)[:, None] * products
 
 
-def leave_out_moves(scores: Array, inverse: Array, products: Callable[[Array], Array], units: Units) -> Array:
-    """Each row's share of how far the root moves if its unit is left out."""
-    totals = units.sum(scores)
-    moves = totals @ inverse
-    by_row = products(units.spread(moves))
-    return (scores + units.spread(leverage_gain(totals, moves, units.sum(by_row))) * by_row) @ inverse
+def steadied(observed: Array, expected: Array, freedom: Array, is_reliable: bool) -> Array:
+    """A variance seen with `freedom` degrees of freedom, moved toward what the learner expects.
 
-
-def sandwich(
-    equation: Equation, theta: Array, labeled: Contributions, units: Units, corrected: bool
-) -> tuple[Array, Array]:
-    """The covariance of the root, and the inverse of the Jacobian."""
-    smooth = replace(equation, family=equation.family.for_covariance())
-    spread, jacobian = _unlabeled_sums(equation, theta, labeled.shift, units.count)
-    inverse = np.linalg.inv(jacobian + smooth.labeled_sums(theta)[1])
-    base, clustered = (spread, 0.0) if units.codes is None else (0.0, spread)
-    totals = clustered + units.sum(labeled.observed)
-    if corrected:
-        moves = totals @ inverse
-        products = _unit_products(smooth, theta, moves, units)
-        totals = totals + leverage_gain(totals, moves, products) * products
-    meat = base + totals.T @ totals
-    if labeled.possible:
-        meat = _floored(meat, base, clustered, labeled.possible, units)
-    covariance = inverse @ meat @ inverse
-    return (covariance + covariance.T) / 2, inverse
-
-
-def _unlabeled_sums(equation: Equation, theta: Array, shift: Array | float, clusters: int) -> tuple[Array, Array]:
-    """The outer product of the unlabelled rows' scores, or their sums by cluster; and their Jacobian."""
-    family, scale, size = equation.family, equation.scale, len(theta)
-    smooth = family.for_covariance()
-
-    def scores_and_jacobian(rows: Rows) -> tuple[Array, Array]:
-        score, curvature = rows.derivatives(family, theta)
-        if smooth is not family:
-            curvature = rows.derivatives(smooth, theta)[1]
-        return per_row(family, rows.x, scale * score), scale * weighted_products(family, rows.x, curvature, rows.x)
-
-    def sums(part: Unlabeled) -> tuple[Array, Array]:
-        if scale:
-            scores, jacobian = reduce(add, map(scores_and_jacobian, part.stack))
-        else:
-            scores, jacobian = np.zeros((size, len(part.mask))).T, np.zeros((size, size))
-        if np.any(shift):
-            scores += np.outer(shift, 1.0 * part.mask).T
-        return cross_product(scores, scores) if part.cluster is None else group_sums(
-            scores, part.cluster, clusters
-        ), jacobian
-
-    if not equation.stand_in:
-        return np.zeros((clusters or size, size)), np.zeros((size, size))
-    return equation.unlabeled.sum(sums)
-
-
-def _unit_products(equation: Equation, theta: Array, moves: Array, units: Units) -> Array:
-    """Each unit's Jacobian times its own move. An unlabelled row that is its own unit has too little to count."""
-    family, count = equation.family, units.count
-    products = units.sum(row_jacobian_products(family, equation.labeled_stack, theta, units.spread(moves)))
-    if units.codes is None or not equation.scale:
-        return products
-
-    def cluster_products(part: Unlabeled) -> Array:
-        assert part.cluster is not None
-        by_row = row_jacobian_products(family, part.stack, theta, moves.T.take(part.cluster, axis=1).T)
-        return group_sums(by_row, part.cluster, count)
-
-    return products + equation.scale * equation.unlabeled.sum(cluster_products)
-
-
-def _floored(
-    meat: Array, base: Array | float, clustered: Array | float, possible: list[tuple[Array, Array]], units: Units
-) -> Array:
-    """Raise the meat toward what the learner expects, in each direction where too few surprises were labelled.
-
-    The learner's share falls as the observed meat gains degrees of freedom, so a wrong learner cannot keep
-    intervals wide.
+    A few labels often miss the rare errors that drive a variance. The learner's share falls as labels accumulate,
+    so a wrong learner cannot mislead for long. One that is not reliable may only raise the variance.
     """
-    mean = np.sum([chance[:, None] * values for chance, values in possible], axis=0)
-    totals = clustered + units.sum(mean)
-    expected = base + totals.T @ totals
-    for chance, values in possible:
-        expected = expected + ((values - mean).T * chance) @ (values - mean)
-    jitter = (1e-12 * np.trace(expected + meat) + 1e-300) * np.eye(len(meat))
-    ratios, axes = linalg.eigh(meat + jitter, expected + jitter, check_finite=False)
-    fourth = np.sum([chance @ np.square(np.square(values @ axes)) for chance, values in possible], axis=0)
-    freedom = 1 / np.maximum(fourth, 1e-12)
-    if units.codes is not None:
-        freedom = np.minimum(freedom, len(np.unique(units.codes)) - 1)
-    shortfall = np.maximum(1 - ratios, 0) * _LEARNER_FREEDOM / (_LEARNER_FREEDOM + freedom)
-    back = (expected + jitter) @ axes
-    return meat + (back * shortfall) @ back.T
+    shortfall = (expected - observed) * LEARNER_FREEDOM / (LEARNER_FREEDOM + freedom)
+    return observed + np.maximum(shortfall, 0) + _DOWN * is_reliable * np.minimum(shortfall, 0)
+
+
+def satterthwaite(variance: Array, squared_shares: Array) -> Array:
+    """The degrees of freedom of a variance, given the sum of squares of its units' expected shares."""
+    return variance**2 / np.maximum(squared_shares, 1e-300 + 1e-12 * variance**2) - 1
+
+
+class _Parts:
+    """The rows' terms in an equation at its root."""
+
+    def __init__(self, equation: Equation, theta: Array) -> None:
+        self.equation, self.theta = equation, theta
+        design, moment = equation.design, equation.moment
+        self.fitted = equation.stand_in_scores(theta)
+        gaps = moment.stacked_scores(equation.truth, theta) - self.fitted
+        self.mean_gaps = design.mean_gaps(gaps)
+        self.base = self.fitted + (
+            equation.reach * moment.stacked_scores(equation.pairs, theta) if equation.pairs else 0
+        )
+        self.labeled = design.terms(self.base, gaps, self.mean_gaps)
+        self.spreads, jacobian = self._unlabeled_sums()
+        self.inverse = np.linalg.inv(jacobian + moment.for_covariance().total(equation.labeled_stack, theta)[1])
+
+    def meat(self, way: int, axes: Array) -> tuple[Array, Array]:
+        """The meat under one way of clustering, and the degrees of freedom along `axes`."""
+        equation, design = self.equation, self.equation.design
+        units = design.ways[way] if design.ways else Grouping()
+        apart, within = (0.0, self.spreads[way]) if design.ways else (self.spreads[way], 0.0)
+        totals, df = within + units.sum(self.labeled), np.full(axes.shape[1], np.inf)
+        if power := _LEVERAGE_POWERS.get("default" if design.is_adjusted else design.cov_type):
+            moves = totals @ self.inverse.T
+            products, information = self._leverages(way, units, moves, axes)
+            totals = left_out(totals, moves, products, power)
+            if information is not None:
+                df = satterthwaite(information.sum(axis=0), np.square(information).sum(axis=0))
+        meat = apart + cross_product(totals, totals)
+        if design.cov_type == "HC1":
+            count = len(design.pi)
+            by_units = units.count / (units.count - 1) * (count - 1) if design.ways else count
+            return meat * by_units / (count - axes.shape[1]), df
+        if equation.prospects and design.is_adjusted and not design.is_complete and design.boost.any():
+            meat, by_labels = self._with_prospects(meat, apart, within, units, axes)
+            df = np.minimum(df, by_labels)
+        return meat, df
+
+    def all_rows(self) -> tuple[Array, list[Array]]:
+        """Every row's term in the table's order, and its clusters."""
+        equation = self.equation
+        if equation.design.is_complete and not equation.scale:
+            return self.labeled, [way.codes for way in equation.design.ways if way.codes is not None]
+        scores = _UnlabeledScores(equation, self.theta, self.mean_gaps)
+        gathered = equation.unlabeled_sum(
+            lambda part: ([scores.of(part)[0]], [part.mask], *([c] for c in part.clusters))
+        )
+        rows, mask, *clusters = map(np.concatenate, gathered)
+        rows[~mask] = self.labeled
+        return rows, clusters
+
+    def meat_of_intersections(self) -> Array:
+        """What two ways of clustering both count: the rows that share a cluster in each."""
+        rows, (first, second) = self.all_rows()
+        distinct, cells = np.unique(first.astype(np.int64) * (second.max() + 1) + second, return_inverse=True)
+        totals = group_sums(rows, cells, len(distinct))
+        return totals.T @ totals
+
+    def _unlabeled_sums(self) -> tuple[tuple[Array, ...], Any]:
+        """The unlabelled rows' cross-product, or their sums by cluster in each way; and their Jacobian."""
+        equation, size = self.equation, len(self.theta)
+        counts = [way.count for way in equation.design.ways]
+        if equation.design.is_complete and not equation.scale:
+            return tuple(np.zeros((count, size)) for count in counts or [size]), 0.0
+        scores = _UnlabeledScores(equation, self.theta, self.mean_gaps)
+
+        def sums(part: Unlabeled) -> tuple[tuple[Array, ...], Any]:
+            values, jacobian = scores.of(part)
+            by_way = tuple(group_sums(values, codes, count) for codes, count in zip(part.clusters, counts, strict=True))
+            return by_way or (cross_product(values, values),), jacobian
+
+        return equation.unlabeled_sum(sums)
+
+    def _leverages(self, way: int, units: Grouping, moves: Array, axes: Array) -> tuple[Array, Array | None]:
+        """Each unit's Jacobian times its own move, and its information along `axes` if that can be scarce.
+
+        An unlabelled row that is its own unit has too little of either to count.
+        """
+        equation, theta, count = self.equation, self.theta, units.count
+        moment, stack = equation.moment.for_covariance(), equation.labeled_stack
+        products = units.sum(moment.stacked_products(stack, theta, units.spread(moves)))
+        if units.codes is None and not equation.design.is_complete:
+            return products, None
+        if equation.design.is_complete or not equation.scale:
+            return products, np.abs(units.sum(moment.information(equation.truth[0], theta, axes)))
+
+        def sums(part: Unlabeled) -> tuple[Array, Array]:
+            codes = part.clusters[way]
+            by_row = moment.stacked_products(part.stack, theta, moves.T.take(codes, axis=1).T)
+            information = summed(moment.information(rows, theta, axes) for rows in part.stack)
+            return group_sums(by_row, codes, count), group_sums(information, codes, count)
+
+        others, information = equation.unlabeled_sum(sums)
+        information = information + units.sum(
+            summed(moment.information(rows, theta, axes) for rows in equation.stand_in)
+        )
+        return products + equation.scale * others, np.abs(information)
+
+    def _with_prospects(
+        self, meat: Array, apart: Any, within: Any, units: Grouping, axes: Array
+    ) -> tuple[Array, Array]:
+        """The meat steadied by what the learner expects of each label, and the degrees of freedom of their noise."""
+        equation, design, prospects = self.equation, self.equation.design, self.equation.prospects
+        assert prospects is not None
+        chances, versions = [], []
+        for chance, rows in prospects.versions():
+            chances.append(np.broadcast_to(chance, len(rows.x)))
+            gaps = equation.moment.scores(rows, self.theta) - self.fitted
+            versions.append(design.terms(self.base, gaps, self.mean_gaps))
+        mean = summed(chance[:, None] * terms for chance, terms in zip(chances, versions, strict=True))
+        totals = within + units.sum(mean)
+        expected, shares = apart + totals.T @ totals, np.square(mean @ axes) * (units.codes is None)
+        for chance, terms in zip(chances, versions, strict=True):
+            expected = expected + ((terms - mean).T * chance) @ (terms - mean)
+            shares = shares + chance[:, None] * np.square((terms - mean) @ axes)
+
+        ratios, directions, back = _compared(meat, expected)
+        fourth = summed(
+            c @ np.square(np.square(terms @ directions)) for c, terms in zip(chances, versions, strict=True)
+        )
+        freedom = np.minimum(1 / np.maximum(fourth, 1e-12), np.inf if units.codes is None else units.occupied - 1)
+        is_reliable = prospects.are_discrete() and units.codes is None  # the learner ignores errors that rows share
+        meat = (back * steadied(ratios, np.ones(len(ratios)), freedom, is_reliable)) @ back.T
+        df = satterthwaite(np.vecdot(axes.T @ expected, axes.T), np.square(units.sum(shares)).sum(axis=0))
+        return meat, df + _CREDIT * LEARNER_FREEDOM * is_reliable
+
+
+class _UnlabeledScores:
+    """Gives a block's terms and their Jacobian. Workers are sent this, so it holds none of the equation's rows."""
+
+    def __init__(self, equation: Equation, theta: Array, mean_gaps: Array) -> None:
+        self.moment, self.scale, self.theta, self.mean_gaps = equation.moment, equation.scale, theta, mean_gaps
+
+    def of(self, part: Unlabeled) -> tuple[Array, Any]:
+        shift = self.mean_gaps.T if part.stratum is None else self.mean_gaps.T.take(part.stratum, axis=1)
+        scores, jacobian = (shift * part.mask).T, np.zeros((len(shift), len(shift)))
+        for rows in part.stack if self.scale else ():
+            own, part_of_jacobian = self.moment.scores_and_jacobian(rows.times(self.scale), self.theta)
+            scores += own
+            jacobian = jacobian + part_of_jacobian
+        return scores, jacobian
+
+
+def _compared(matrix: Array, reference: Array) -> tuple[Array, Array, Array]:
+    """The ratios r of two covariances along the directions that make both diagonal, and B with `matrix = B r B'`."""
+    scale = np.abs(np.diag(reference)) + np.abs(np.diag(matrix))
+    jitter = np.diag(1e-10 * scale + 1e-20 * scale.max() + 1e-300)
+    ratios, directions = linalg.eigh(matrix + jitter, reference + jitter, check_finite=False)
+    return ratios, directions, (reference + jitter) @ directions
+
+
+def _at_least(matrix: Array, floor: Array) -> Array:
+    """A difference of covariances, raised to `floor` in each direction where it falls below."""
+    ratios, _, back = _compared(matrix, floor)
+    return (back * np.maximum(ratios, 1)) @ back.T

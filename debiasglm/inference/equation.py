@@ -1,16 +1,18 @@
 """The one estimating equation: the sum of `w [m + (R / pi)(psi - m)]` over all rows is zero."""
 
+from collections.abc import Callable, Iterable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
 import numpy as np
 
 from debiasglm.arrays import Array
+from debiasglm.data.blocks import Block
 from debiasglm.data.partitions import Partitions, add
-from debiasglm.inference.rows import Rows, score_and_jacobian
+from debiasglm.inference.design import LabelDesign
 from debiasglm.inference.solver import MAXITER, NoRoot, solve, solve_penalised
-from debiasglm.moments import Family
+from debiasglm.moments import Moment, Rows
 
 _ROUGH_STEPS = 6
 
@@ -21,67 +23,103 @@ class Unlabeled:
 
     stack: list[Rows]
     mask: Array
-    cluster: Array | None
+    clusters: tuple[Array, ...]
+    stratum: Array | None
 
     @staticmethod
-    def of(stack: list[Rows], labeled: Array, cluster: Array | None) -> Unlabeled:
-        mask = ~labeled
+    def of(stack: Iterable[Rows], block: Block) -> Unlabeled:
+        mask = ~block.labeled
         # Without weights, the mask serves as them at an eighth of the memory.
         masked = [replace(rows, weight=mask) if (rows.weight == 1).all() else rows.times(mask) for rows in stack]
-        return Unlabeled(masked, mask, cluster)
+        return Unlabeled(masked, mask, block.clusters, block.stratum)
+
+
+@dataclass(frozen=True)
+class Prospects:
+    """The values that the labelled rows might have had, from which a covariance learns of errors that none showed."""
+
+    #: Each version of the rows, with each row's chance of it.
+    versions: Callable[[], Iterable[tuple[Array | float, Rows]]]
+    #: Whether the values are classes, whose chances settle their variance. That of a number is a rougher guess.
+    are_discrete: Callable[[], bool]
 
 
 @dataclass(frozen=True)
 class Equation:
-    """`m` is `scale` times the summed scores of a stack of stand-in rows, and `psi` the score of `truth`."""
+    """`m` is `scale` times the summed scores of a stack of stand-in rows, and `psi` that of `truth`."""
 
-    family: Family
-    unlabeled: Partitions[Unlabeled]
-    #: The labelled rows, as stand-ins and as they are.
-    stand_in: list[Rows]
-    truth: Rows
-    #: How many rows each label speaks for: 1/pi, or 1 once a learner has absorbed the correction.
-    boost: Array
-    scale: float = 1.0
-    #: Further versions of the labelled rows, whose weights add up to zero.
-    guard: tuple[Rows, ...] = ()
-    #: A linear term `vector - matrix @ theta` that is added to the score.
-    extra: tuple[Array, Array] | None = None
+    moment: Moment
+    design: LabelDesign
+    #: The labelled rows as they are, and as stand-ins that their own labels have not shaped.
+    truth: list[Rows]
+    stand_in: list[Rows] = field(default_factory=list)
+    #: Built when first needed, since PPI sets up several equations and solves one.
+    unlabeled: Callable[[], Partitions[Unlabeled]] | None = None
+    scale: float = 0.0
+    prospects: Prospects | None = None
+    #: Terms of pairs of labelled rows, which are weighted already, and how many units' influence each is part of.
+    pairs: list[Rows] = field(default_factory=list)
+    reach: float = 1.0
+    #: A small linear term `vector - matrix @ theta` that is added to the score.
+    adjustment: tuple[Array, Array] | None = None
 
     @cached_property
     def labeled_stack(self) -> list[Rows]:
-        factor = self.scale * (1 - self.boost)
-        return [self.truth.times(self.boost)] + [rows.times(factor) for rows in self.stand_in if factor.any()]
+        boost = self.design.boost
+        stand_in = [rows.times(self.scale * (1 - boost)) for rows in self.stand_in if self.scale]
+        return [*(rows.times(boost) for rows in self.truth), *stand_in, *self.pairs]
 
-    def labeled_sums(self, theta: Array) -> tuple[Array, Array]:
-        """The labelled rows' part of `evaluate`."""
-        total = score_and_jacobian(self.family, [*self.labeled_stack, *self.guard], theta)
-        return total if self.extra is None else add(total, (self.extra[0] - self.extra[1] @ theta, self.extra[1]))
+    def unlabeled_sum[Sum](self, function: Callable[[Unlabeled], Sum]) -> Sum:
+        assert self.unlabeled is not None
+        return self.unlabeled().sum(function)
+
+    def stand_in_scores(self, theta: Array) -> Array:
+        """`m` on the labelled rows."""
+        if not self.scale:
+            return np.zeros((len(self.design.pi), len(theta)))
+        return self.scale * self.moment.stacked_scores(self.stand_in, theta)
+
+    def gaps(self, theta: Array) -> Array:
+        """`psi - m` on the labelled rows."""
+        return self.moment.stacked_scores(self.truth, theta) - self.stand_in_scores(theta)
 
     def evaluate(self, theta: Array, thinned: tuple[Partitions[Unlabeled], float] | None = None) -> tuple[Array, Array]:
-        """The score and minus its derivative; roughly, if a share of the unlabelled rows is to stand for all."""
-        family, (parts, share) = self.family, thinned or (self.unlabeled, 1.0)
+        """The score and its Jacobian; roughly, if a share of the unlabelled rows is to stand for all."""
+        moment = self.moment
 
         def sums(part: Unlabeled) -> tuple[Array, Array]:  # a worker is sent this, so it must not refer to self
             with np.errstate(all="ignore"):  # the solver steps back from an overflow
-                return score_and_jacobian(family, part.stack, theta)
+                return moment.total(part.stack, theta)
 
-        score, jacobian = parts.sum(sums) if self.scale else (0, 0)
-        return add(self.labeled_sums(theta), (self.scale / share * score, self.scale / share * jacobian))
+        total = moment.total(self.labeled_stack, theta)
+        if self.scale:
+            score, jacobian = thinned[0].sum(sums) if thinned else self.unlabeled_sum(sums)
+            factor = self.scale / thinned[1] if thinned else self.scale
+            total = add(total, (factor * score, factor * jacobian))
+        if self.adjustment:
+            total = add(total, (self.adjustment[0] - self.adjustment[1] @ theta, self.adjustment[1]))
+        return total
 
-    def pilot(self, pi: Array) -> tuple[Array, float]:
-        """A fit to the labels alone that exists even if they are separated, and the solver's unit."""
-        rows = self.truth.times(1 / pi)
-        start, unit = self.family.start(rows.x, rows.y, rows.weight, rows.offset)
-        one_row = score_and_jacobian(self.family, [rows], start)[1] / len(pi)
-        try:
-            return solve_penalised(self.family, [rows], one_row / 2, start, start, unit), unit
-        except NoRoot:
-            return start, unit
+    def adjusted(self, vector: Array, matrix: Array) -> Equation:
+        """The equation with `vector - matrix @ theta` added."""
+        return replace(self, adjustment=add(self.adjustment or (0, 0), (vector, matrix)))
+
+    def pilot(self, stack: list[Rows]) -> tuple[Array, float]:
+        """A fit to a version of the labelled rows that exists even if they are separated, and the solver's unit."""
+        return rough_fit(self.moment, [rows.times(1 / self.design.pi) for rows in stack], self.truth[0])
 
     def solve(self, start: Array, unit: float, maxiter: int = MAXITER) -> Array:
-        linear = self.family.linear_in_index
-        if self.scale and not linear and (thinned := self.unlabeled.thinned()):
+        if self.scale and self.unlabeled and not self.moment.is_linear and (thinned := self.unlabeled().thinned()):
             with suppress(NoRoot):  # a start from a part of the rows saves a pass over all of them
-                start = solve(partial(self.evaluate, thinned=thinned), start, unit, maxiter=_ROUGH_STEPS)
-        return solve(self.evaluate, start, unit, linear, maxiter)
+                start = solve(self.moment, partial(self.evaluate, thinned=thinned), start, unit, _ROUGH_STEPS, 1e-3)
+        return solve(self.moment, self.evaluate, start, unit, maxiter)
+
+
+def rough_fit(moment: Moment, stack: list[Rows], typical: Rows) -> tuple[Array, float]:
+    """A fit that always exists, being pulled by half a row's worth toward a constant fit of the `typical` rows."""
+    start, unit = moment.start(typical)
+    one_row = moment.sums(typical, start)[1] * sum(rows.weight.mean() for rows in stack) / typical.weight.sum()
+    try:
+        return solve_penalised(moment, stack, one_row / 2, start, start, unit), unit
+    except NoRoot:
+        return start, unit

@@ -5,8 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from debiasglm.arrays import Array
-from debiasglm.inference.rows import Rows, score_and_jacobian
-from debiasglm.moments import Family
+from debiasglm.moments import Moment, Rows
 
 MAXITER = 80
 _TOLERANCE = 1e-6  # of the last step, which is still taken: the error left is about its square
@@ -23,23 +22,26 @@ class NoRoot(ArithmeticError):
         self.direction = direction
 
 
-def solve(evaluate: Evaluate, start: Array, unit: float, linear: bool = False, maxiter: int = MAXITER) -> Array:
-    """Find where the score is zero and the Jacobian positive definite.
+def solve(
+    moment: Moment, evaluate: Evaluate, start: Array, unit: float, maxiter: int = MAXITER, tolerance: float = _TOLERANCE
+) -> Array:
+    """Find where the score is zero and the Jacobian regular: positive definite, if the score is a gradient.
 
     The design must be near orthonormal, so that a step's length is the typical change in the index, and `unit`
     is a large such change. Negative weights can make the loss non-convex, hence the trust radius.
     """
+    linear = moment.is_linear
     theta, radius = start, np.inf if linear else _FIRST_RADIUS * unit
     with np.errstate(all="ignore"):
         score, jacobian = evaluate(theta)
         for _ in range(maxiter):
             if not np.isfinite(jacobian).all() or not np.isfinite(score).all() or not jacobian.any():
                 break
-            curvatures, axes = np.linalg.eigh(jacobian)
+            inputs, curvatures, axes = _decomposed(jacobian, moment.is_gradient)
             flat = _FLAT * np.abs(curvatures).max()
-            step = axes @ (score @ axes / np.maximum(np.abs(curvatures), flat))
+            step = axes @ (score @ inputs / np.maximum(np.abs(curvatures), flat))
             length = _length(step)
-            if length <= _TOLERANCE * unit + 1e-13 * _length(theta):
+            if length <= tolerance * unit + 1e-13 * _length(theta):
                 if curvatures[0] > flat:
                     return theta + step
                 raise NoRoot(axes[:, 0])
@@ -48,7 +50,8 @@ def solve(evaluate: Evaluate, start: Array, unit: float, linear: bool = False, m
             step *= min(1, radius / length)
             new_score, new_jacobian = evaluate(theta + step)
             # The loss falls along the step unless its slope at the far end has turned well upward.
-            if step @ new_score > -0.7 * (step @ score) and np.isfinite(new_jacobian).all():
+            descends = step @ new_score > -0.7 * (step @ score) if moment.is_gradient else True
+            if descends and np.isfinite(new_jacobian).all():
                 theta, score, jacobian = theta + step, new_score, new_jacobian
                 if length > radius:
                     radius *= 2 if step @ new_score > 0 else 0.5
@@ -57,17 +60,26 @@ def solve(evaluate: Evaluate, start: Array, unit: float, linear: bool = False, m
     raise NoRoot(theta - start)
 
 
+def _decomposed(jacobian: Array, symmetric: bool) -> tuple[Array, Array, Array]:
+    """U, s and V of `jacobian = U diag(s) V'`, with s rising."""
+    if symmetric:
+        curvatures, axes = np.linalg.eigh(jacobian)
+        return axes, curvatures, axes
+    inputs, curvatures, axes = np.linalg.svd(jacobian)
+    return inputs[:, ::-1], curvatures[::-1], axes[::-1].T
+
+
 def _length(vector: Array) -> float:
     return float(np.sqrt(vector @ vector))
 
 
 def solve_penalised(
-    family: Family, stack: list[Rows], penalty: Array, centre: Array, start: Array, unit: float
+    moment: Moment, stack: list[Rows], penalty: Array, centre: Array, start: Array, unit: float, tolerance: float = 1e-4
 ) -> Array:
     """Fit rows held in memory, with a quadratic penalty on the distance from `centre`."""
 
     def evaluate(theta: Array) -> tuple[Array, Array]:
-        score, jacobian = score_and_jacobian(family, stack, theta)
+        score, jacobian = moment.total(stack, theta)
         return score - penalty @ (theta - centre), jacobian + penalty
 
-    return solve(evaluate, start, unit, family.linear_in_index)
+    return solve(moment, evaluate, start, unit, tolerance=tolerance)

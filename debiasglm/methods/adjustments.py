@@ -1,47 +1,48 @@
 """Two terms of order 1/n that the default methods add to the equation. Both vanish as labels accumulate."""
 
-from dataclasses import replace
-
 import numpy as np
 
-from debiasglm.inference.rows import row_jacobian_products, row_scores
-from debiasglm.methods.problem import Problem, Setup
+from debiasglm.arrays import Array, summed
+from debiasglm.inference.equation import Equation
+from debiasglm.moments import Family
+from debiasglm.reading import Layout
+
+_PULL = 1.0
 
 
-def with_separation_guard(problem: Problem, setup: Setup) -> Setup:
-    """Let the learners' pseudo-observations into the correction, which would otherwise undo them.
+def pull(equation: Equation, pilot: Array) -> Array:
+    """The matrix of a pull toward the fit to the stand-ins, worth at most about a label for each parameter.
 
-    Without this, a cell with no labelled event is corrected back to about zero, and its coefficient runs away.
+    Where a cell has no labelled event, the correction takes its total to zero or below and its coefficient would run
+    away. The pull is on the estimate and not on the learner, so it cannot grow with the learner's own penalties.
     """
-    model, labeled, equation = setup.model, problem.informed.labeled, setup.equation
-    if model is None or not problem.sample.layout.outcome.discrete:
-        return setup
-    guard = []
-    for index, belief in enumerate(model.beliefs):
-        if belief.target.discrete:
-            learner = belief.learner
-            rows_per_label = labeled.weight @ (1 / labeled.pi - 1) / learner.rows.weight.sum()
-            nudged = model.nudged(index, learner.smoothing * rows_per_label / labeled.weight[:, None])
-            guard += [*nudged.stand_in(labeled), *(rows.times(-1) for rows in equation.stand_in)]
-    return replace(setup, equation=replace(equation, guard=tuple(guard)))
+    family = equation.moment
+    if not (isinstance(family, Family) and family.is_unit_free):
+        return np.zeros((len(pilot), len(pilot)))
+    stack = [rows.times(equation.design.boost) for rows in equation.stand_in]
+    curvatures, axes = np.linalg.eigh(family.total(stack, pilot)[1])
+    axes /= np.sqrt(np.maximum(np.abs(curvatures), 1e-12 * curvatures[-1]))
+    label = np.square(equation.design.noise(equation.gaps(pilot)) @ axes).sum() / len(pilot)
+    leverages = [np.abs(family.information(rows, pilot, axes).sum(axis=1)) / family.indices for rows in stack]
+    return (
+        _PULL * label * summed(family.ridge(r.x, h, family.index_metric) for r, h in zip(stack, leverages, strict=True))
+    )
 
 
-def without_squared_noise(problem: Problem, setup: Setup) -> Setup:
+def without_squared_noise(equation: Equation, layout: Layout, pilot: Array) -> Equation:
     """Remove the bias that a predicted covariate picks up from many known columns, such as `C(id)`.
 
     The correction adds noise to each known column's product with the covariate and with the residual. The two
-    are correlated, so the bias grows with the columns per label.
+    are correlated, so the bias grows with the columns per label. Fixed effects have their own, exact, term.
     """
-    layout, equation = problem.sample.layout, setup.equation
-    if not layout.covariates or problem.absorbed:  # fixed effects have their own, exact, term
-        return setup
-    family, boost, theta = equation.family, equation.boost, problem.pilot(setup)[0]
+    family, boost = equation.moment, equation.design.boost
+    if not layout.covariates or equation.pairs or not isinstance(family, Family):
+        return equation
     is_known = np.arange(len(layout.names)) < layout.known_columns
     known = family.free(np.tile(1.0 * is_known, (family.indices, 1))) != 0
-    held_out = setup.held_out_stand_in(problem)
-    gap = row_scores(family, [equation.truth, *(rows.times(-equation.scale) for rows in held_out)], theta)
-    moves = np.zeros_like(gap)
-    moves[:, known] = gap[:, known] @ np.linalg.pinv(equation.evaluate(theta)[1][np.ix_(known, known)], hermitian=True)
-    change = [equation.truth, *(rows.times(-equation.scale) for rows in equation.stand_in)]
-    bias = (boost * (boost - 1)) @ row_jacobian_products(family, change, theta, moves) * ~known
-    return replace(setup, equation=replace(equation, extra=(bias, np.zeros((len(theta), len(theta))))))
+    gaps = equation.gaps(pilot)
+    moves = np.zeros_like(gaps)
+    moves[:, known] = gaps[:, known] @ np.linalg.pinv(equation.evaluate(pilot)[1][np.ix_(known, known)], hermitian=True)
+    change = [*equation.truth, *(rows.times(-equation.scale) for rows in equation.stand_in)]
+    bias = (boost * (boost - 1)) @ family.stacked_products(change, pilot, moves) * ~known
+    return equation.adjusted(bias, np.zeros((len(pilot), len(pilot))))

@@ -14,17 +14,9 @@ from debiasglm.moments.quantile import Quantile
 FEWEST_LABELS, FEWEST_EVENTS, FEWEST_IN_CELL, FEWEST_CLUSTERS = 30, 5, 10, 10
 
 
-def effective_labels(fit: Fit) -> Array:
-    """For each parameter, the labels that an expert-only fit would need for the same standard error.
-
-    The expert-only variance is taken at this fit's estimate, so it exists even if the labels are separated.
-    """
-    sample = fit.problem.sample
-    if sample.is_complete:
-        return np.full(len(fit.params), float(sample.nobs))
-    equation = replace(fit.setup.equation, scale=0, guard=(), boost=1 / sample.labeled.pi)
-    alone = replace(fit, setup=replace(fit.setup, equation=equation, imputes=False))
-    return sample.n_labeled * np.diag(alone.cov_params) / np.diag(fit.cov_params)
+def variance_alone(fit: Fit) -> Array:
+    """The variances of an expert-only fit, taken at this fit's estimate so that they exist under separation."""
+    return np.diag(replace(fit, equation=replace(fit.equation, scale=0, adjustment=None)).cov_params)
 
 
 def warn_if_few(fit: Fit) -> list[str]:
@@ -37,13 +29,14 @@ def warn_if_few(fit: Fit) -> list[str]:
 
 
 def _shortages(fit: Fit) -> Iterator[str]:
-    problem, family = fit.problem, fit.problem.family
-    labeled, layout = problem.sample.labeled, problem.sample.layout
-    if problem.labeled_clusters is not None and problem.labeled_clusters < FEWEST_CLUSTERS:
-        yield f"Only {problem.labeled_clusters} clusters have a labelled row"
+    regression, family = fit.regression, fit.regression.family
+    labeled, layout = regression.sample.labeled, regression.sample.layout
+    for way in regression.design.ways:
+        if way.occupied < FEWEST_CLUSTERS:
+            yield f"Only {way.occupied} clusters have a labelled row"
     if len(labeled) < FEWEST_LABELS:
         yield f"Only {len(labeled)} rows are labelled"
-    outcome, y = layout.outcome, problem.truth.y
+    outcome, y = layout.outcome, regression.truth[0].y
     if isinstance(family, Quantile) and len(labeled) * min(family.q, 1 - family.q) < FEWEST_EVENTS:
         yield f"Fewer than {FEWEST_EVENTS} labelled rows are expected beyond the {family.q:g} quantile"
     if outcome.kind == "count" and (events := np.count_nonzero(y)) < FEWEST_EVENTS:

@@ -1,18 +1,18 @@
 """Design-based supervised learning: the stand-in is the score that a learner expects."""
 
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 from debiasglm.errors import OptionError, suggestion
 from debiasglm.inference.solver import MAXITER
-from debiasglm.methods.adjustments import with_separation_guard, without_squared_noise
-from debiasglm.methods.baselines import can_plug_in, fit_complete
-from debiasglm.methods.cross_fitting import cross_fitted
-from debiasglm.methods.fit import Fit, solved
-from debiasglm.methods.imputing import can_impute, imputing_setup
-from debiasglm.methods.problem import Problem
-from debiasglm.methods.stand_ins import plug_in
+from debiasglm.learners.cross_fitting import cross_fitted
+from debiasglm.learners.label_model import PlugIn
+from debiasglm.methods.adjustments import pull, without_squared_noise
+from debiasglm.methods.baselines import fit_complete
+from debiasglm.methods.fit import Fit, first_root, solved
+from debiasglm.methods.regression import Regression
+
+_STRENGTHS = (1, 4, 16, 64)
 
 
 @dataclass(frozen=True)
@@ -28,36 +28,35 @@ class DSL:
                 f"RandomForestClassifier().{suggestion(self.learner, ['auto'])}"
             )
 
-    def fit(self, problem: Problem, maxiter: int = MAXITER) -> Fit:
-        if problem.sample.is_complete:
-            return fit_complete(problem, "DSL", maxiter)
+    def fit(self, regression: Regression, maxiter: int = MAXITER) -> Fit:
+        if regression.sample.is_complete:
+            return fit_complete(regression, "DSL", maxiter)
         if self.learner is None:
-            return _fit_raw(problem, maxiter)
+            return _fit_raw(regression, maxiter)
         name = "auto"
         if not isinstance(self.learner, str):
-            name = type(self.learner).__name__
-            problem = Problem(
-                cross_fitted(problem.informed, self.learner, self.seed), problem.family, problem.corrected
-            )
-        if can_impute(problem):
-            setup = imputing_setup(problem)
-        else:
-            model = problem.label_model
-            setup = problem.setup(model.stand_in, 1 / problem.sample.labeled.pi, model)
-            setup = without_squared_noise(problem, with_separation_guard(problem, setup))
-        return solved(problem, setup, "DSL", "Label more rows or drop the term.", maxiter, learner=name)
+            name, design = type(self.learner).__name__, regression.design
+            sample = cross_fitted(regression.informed, self.learner, self.seed)
+            regression = type(regression)(sample, regression.family, design.cov_type, design.maxlags)
+        equation = regression.equation(regression.learner)
+        start, unit = equation.pilot(equation.stand_in)
+        equation, matrix = without_squared_noise(equation, regression.sample.layout, start), pull(equation, start)
+        # A score that grows without bound, as a probit's does, can outrun the usual pull.
+        strengths = _STRENGTHS if matrix.any() and maxiter >= MAXITER else _STRENGTHS[:1]
+        equations = ((equation.adjusted(k * matrix @ start, k * matrix), {"learner": name}) for k in strengths)
+        return first_root(regression, equations, "DSL", "Label more rows or drop the term.", (start, unit), maxiter)
 
 
-def _fit_raw(problem: Problem, maxiter: int) -> Fit:
-    layout = problem.sample.layout
+def _fit_raw(regression: Regression, maxiter: int) -> Fit:
+    layout = regression.sample.layout
     if not all(prediction.main for prediction in layout.predictions):
         raise OptionError(
             "learner=None uses one prediction as it is, so it cannot use several, or features=. Use learner='auto'."
         )
-    if not can_plug_in(layout):
+    if not PlugIn.is_possible(layout):
         raise OptionError(
             "learner=None uses the prediction as it is, but it is a score and not on the scale of the labels. "
             "Use learner='auto', which calibrates it."
         )
-    setup = problem.setup(partial(plug_in, layout), 1 / problem.sample.labeled.pi)
-    return solved(problem, setup, "DSL", "Use learner='auto', or label more rows.", maxiter, learner=None)
+    equation = regression.equation(PlugIn(regression.informed.layout), regression.design.uncalibrated())
+    return solved(regression, equation, "DSL", "Use learner='auto', or label more rows.", maxiter, learner=None)

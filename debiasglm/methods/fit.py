@@ -1,5 +1,6 @@
 """A solved equation: the estimate, and its covariance on demand."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -7,49 +8,40 @@ from typing import Any
 import numpy as np
 
 from debiasglm.arrays import Array
-from debiasglm.errors import NoSolutionError
-from debiasglm.inference.covariance import Contributions, sandwich
+from debiasglm.errors import IdentificationError, NoSolutionError
+from debiasglm.inference.covariance import Sandwich, sandwich
+from debiasglm.inference.equation import Equation
 from debiasglm.inference.solver import MAXITER, NoRoot
-from debiasglm.methods.influence import contributions
-from debiasglm.methods.problem import Problem, Setup
+from debiasglm.inference.ties import Lattice
+from debiasglm.methods.identification import check_model, refuse_absorbed_terms
+from debiasglm.methods.regression import Regression
+from debiasglm.methods.within import Within
+from debiasglm.moments import Family
+from debiasglm.moments.instruments import TwoStage
+from debiasglm.reading import Sample
+
+
+def regression_of(sample: Sample, family: Family, cov_type: str = "default", maxlags: int | None = None) -> Regression:
+    """The checked regression of a sample."""
+    check_model(sample, family)
+    regression = (Within if sample.absorbed else Regression)(sample, family, cov_type, maxlags)
+    if isinstance(regression, Within):
+        refuse_absorbed_terms(regression)
+    return regression
 
 
 @dataclass(frozen=True)
 class Fit:
-    """`theta` and `covariance` are in the problem's basis; `params` and `cov_params` are as reported."""
+    """`theta` and `covariance` are in the regression's basis; `params` and `cov_params` are as reported."""
 
-    problem: Problem
-    setup: Setup
+    regression: Regression
+    equation: Equation
     theta: Array
     #: The method's name, and what it chose, such as {"lam": 0.8}.
     method: str
     details: dict[str, Any] = field(default_factory=dict)
-
-    @cached_property
-    def contributions(self) -> Contributions:
-        return contributions(self.problem, self.setup, self.theta)
-
-    @cached_property
-    def _sandwich(self) -> tuple[Array, Array]:
-        problem = self.problem
-        return sandwich(self.setup.equation, self.theta, self.contributions, problem.units, problem.corrected)
-
-    @property
-    def inverse_jacobian(self) -> Array:
-        return self._sandwich[1]
-
-    @cached_property
-    def covariance(self) -> Array:
-        problem = self.problem
-        if problem.absorbed and problem.corrected:
-            return self._sandwich[0] * problem.absorbed.inflation(problem.cluster_codes(problem.absorbed.block))
-        return self._sandwich[0]
-
-    @cached_property
-    def _reported(self) -> tuple[Array, Array]:
-        change = from_basis(self.problem, np.eye(len(self.theta))).T
-        params, jacobian = self.problem.family.report(change @ self.theta)
-        return params, jacobian @ change
+    #: Set for a quantile of an outcome with ties, which moves in steps.
+    lattice: Lattice | None = None
 
     @property
     def params(self) -> Array:
@@ -62,35 +54,83 @@ class Fit:
         return self._reported[1]
 
     @cached_property
+    def sandwich(self) -> Sandwich:
+        return sandwich(self.equation, self.theta, self.report_jacobian)
+
+    @property
+    def covariance(self) -> Array:
+        return self.sandwich.covariance * self.regression.inflation
+
+    @cached_property
     def cov_params(self) -> Array:
-        return self.report_jacobian @ self.covariance @ self.report_jacobian.T
+        covariance = self.report_jacobian @ self.covariance @ self.report_jacobian.T
+        if self.lattice is None:
+            return covariance
+        ratios = self.lattice.reach(self.equation, self.theta, self.sandwich, self.report_jacobian)
+        return covariance * np.outer(ratios, ratios)
+
+    @property
+    def df_resid(self) -> int:
+        return self.equation.design.df_resid(len(self.params))
+
+    def first_stage_f(self) -> dict[str, float]:
+        """For each endogenous column, the robust F statistic of its instruments."""
+        regression, found = self.regression, {}
+        if isinstance(regression.moment, TwoStage):
+            for column in np.flatnonzero(regression.sample.layout.endogenous[regression.hidden :]):
+                matrix = regression.moment.first_stage(regression.basis, int(column))
+                values = matrix @ self.theta
+                wald = values @ np.linalg.solve(matrix @ self.covariance @ matrix.T, values)
+                found[regression.names[column]] = float(wald / len(values))
+        return found
+
+    @cached_property
+    def _reported(self) -> tuple[Array, Array]:
+        return self.regression.moment.coefficients(self.theta, self.regression.basis)
 
 
-def from_basis(problem: Problem, theta: Array) -> Array:
-    """Free parameters in the basis as free parameters of the design's own columns."""
-    return problem.family.free(problem.family.unpack(theta) @ problem.basis.T)
+def solved(
+    regression: Regression, equation: Equation, method: str, advice: str, maxiter: int = MAXITER, **details: Any
+) -> Fit:
+    """Solve from a fit to the labels, or raise with `advice`."""
+    return first_root(regression, [(equation, details)], method, advice, equation.pilot(equation.truth[:1]), maxiter)
 
 
-def solved(problem: Problem, setup: Setup, method: str, advice: str, maxiter: int = MAXITER, **details: Any) -> Fit:
-    """Solve from a pilot fit, or raise with `advice`."""
-    try:
-        theta = setup.equation.solve(*problem.pilot(setup), maxiter)
-    except NoRoot as failure:
-        raise no_solution(problem, failure, advice, maxiter) from None
-    return Fit(problem, setup, theta, method, details)
+def first_root(
+    regression: Regression,
+    equations: Iterable[tuple[Equation, dict[str, Any]]],
+    method: str,
+    advice: str,
+    pilot: tuple[Array, float],
+    maxiter: int,
+) -> Fit:
+    """Solve the first of some equations, each with its details, that has a root."""
+    for equation, details in equations:
+        try:
+            theta = equation.solve(*pilot, maxiter)
+        except NoRoot as error:
+            failure = error
+            continue
+        if lattice := Lattice.of(equation):
+            equation, theta = lattice.sharpened(equation, theta)
+        return Fit(regression, equation, theta, method, details, lattice)
+    raise _no_solution(regression, failure, advice, maxiter)
 
 
-def no_solution(problem: Problem, failure: NoRoot, advice: str, maxiter: int) -> NoSolutionError:
+def _no_solution(
+    regression: Regression, failure: NoRoot, advice: str, maxiter: int
+) -> NoSolutionError | IdentificationError:
     """The error for an equation without a root, naming the term that runs away."""
-    coefficients = problem.family.unpack(failure.direction) @ problem.basis.T
-    raw = np.linalg.inv(problem.basis)  # its columns are as long as the design's
-    spread = np.linalg.norm(raw[1:] if problem.names[0] == "Intercept" and len(raw) > 1 else raw, axis=0)
-    term = problem.names[int(np.argmax(np.abs(coefficients).max(axis=0) * spread))]
+    sample, family = regression.sample, regression.family
+    if regression.moment is not family:
+        endogenous = ", ".join(map(repr, np.array(sample.layout.names, object)[sample.layout.endogenous]))
+        return IdentificationError(f"The instruments do not predict {endogenous} beyond the other terms. Use others.")
     limit = f" within maxiter={maxiter} steps" if maxiter != MAXITER else ""
-    cause = "the labels are separated" if problem.sample.is_complete else "the labels are separated or too few"
-    if problem.family.linear_in_index:
+    cause = "the labels are separated" if sample.is_complete else "the labels are separated or too few"
+    if family.is_linear:
         cause = "the labels are too few to tell how much it varies"
     return NoSolutionError(
-        f"The estimating equation has no finite solution{limit}: the coefficient of {term!r} does not settle, "
-        f"as happens when {cause} ({problem.sample.n_labeled:,} labelled rows). {advice}"
+        f"The estimating equation has no finite solution{limit}: the coefficient of "
+        f"{regression.term_along(family.unpack(failure.direction))!r} does not settle, as happens when {cause} "
+        f"({sample.n_labeled:,} labelled rows). {advice}"
     )

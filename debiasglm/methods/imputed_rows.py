@@ -9,8 +9,8 @@ import pandas as pd
 
 from debiasglm.arrays import Array
 from debiasglm.data import columns
-from debiasglm.inference.covariance import Units
-from debiasglm.methods.stand_ins import LabelModel
+from debiasglm.inference.design import LabelDesign
+from debiasglm.learners.default import Learnt
 from debiasglm.reading import Block, Sample
 from debiasglm.reading.codebook import MOST_CLASSES
 
@@ -95,9 +95,8 @@ class Imputer:
 
 def _expected(sample: Sample) -> tuple[Callable[[Block], Array], Array]:
     """A block's expected encoded values, and those of the labelled rows as if their unit had no label."""
-    model = LabelModel.fit(sample, linear_in_outcome=True, uses_design=False)
-    units = Units(sample.labeled.cluster, 0 if sample.clusters is None else len(sample.clusters))
-    held_out = model.held_out(units).stand_in(replace(sample.labeled, offset=None))[0].y
+    model = Learnt.fit(sample, LabelDesign.of(sample), uses_design=False)
+    held_out = model.held_out().stand_in(replace(sample.labeled, offset=None))[0].y
     return lambda block: model.stand_in(replace(block, offset=None))[0].y, held_out
 
 

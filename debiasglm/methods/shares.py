@@ -11,8 +11,8 @@ from scipy import sparse, special
 from debiasglm.arrays import Array, group_sums
 from debiasglm.data.partitions import add
 from debiasglm.errors import OptionError
-from debiasglm.inference.covariance import Units
-from debiasglm.methods.stand_ins import LabelModel
+from debiasglm.inference.design import LabelDesign
+from debiasglm.learners.default import Learnt
 from debiasglm.reading import Block, Sample
 
 MOST_GROUPS = 1_000_000
@@ -115,8 +115,8 @@ def _learner(sample: Sample, cells: _Cells) -> tuple[Callable[[Block], Array], A
     labeled, width = sample.labeled, sample.layout.outcome.width
     if sample.is_complete or width == 1:
         return lambda block: np.zeros((len(block), width)) + (width == 1), np.zeros((len(labeled), width))
-    model = LabelModel.fit(sample, linear_in_outcome=True, uses_design=False)
-    held_out = model.held_out(Units(labeled.cluster, cells.clusters)).stand_in(labeled)[0].y
+    model = Learnt.fit(sample, LabelDesign.of(sample), uses_design=False)
+    held_out = model.held_out().stand_in(labeled)[0].y
     return lambda block: model.stand_in(block)[0].y, held_out
 
 

@@ -1,4 +1,4 @@
-"""Model families: arrays in, scores and Jacobians out."""
+"""Moment conditions: arrays in, scores and Jacobians out."""
 
 from numbers import Real
 from typing import Any
@@ -9,9 +9,10 @@ from debiasglm.errors import OptionError, check_choice
 from debiasglm.moments.classes import Multinomial, Ordinal
 from debiasglm.moments.family import Family
 from debiasglm.moments.glm import GAMMA, LOGIT, OLS, POISSON, PROBIT, from_statsmodels
+from debiasglm.moments.moment import Moment, Rows
 from debiasglm.moments.quantile import Quantile
 
-__all__ = ["FAMILIES", "Family", "get_family"]
+__all__ = ["FAMILIES", "Family", "Moment", "Rows", "get_family"]
 
 FAMILIES: dict[str, Family] = {
     family.name: family for family in (LOGIT, PROBIT, OLS, POISSON, GAMMA, Multinomial(), Ordinal(), Quantile(0.5))

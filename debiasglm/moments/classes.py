@@ -3,11 +3,12 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import special
+from scipy import linalg, special
 
 from debiasglm.arrays import Array, columns_to_matrix
 from debiasglm.moments.family import Family
 from debiasglm.moments.glm import expit
+from debiasglm.moments.moment import Rows
 
 
 @dataclass(frozen=True)
@@ -17,10 +18,9 @@ class Multinomial(Family):
     indices: int = 1
     name = "mnlogit"
     outcome = "classes"
-    canonical = True
 
-    def tuned(self, x: Array, y: Array, weight: Array) -> Family:
-        return replace(self, indices=y.shape[1] - 1)
+    def tuned(self, rows: Rows) -> Family:
+        return replace(self, indices=rows.y.shape[1] - 1)
 
     def derivatives(self, eta: Array, y: Array) -> tuple[Array, Array]:
         chance = self.mean(eta)[:, 1:].T
@@ -32,6 +32,38 @@ class Multinomial(Family):
 
     def link(self, mean: Array) -> Array:
         return np.log(mean[:, 1:] / mean[:, :1])
+
+    @property
+    def index_metric(self) -> Array:
+        return 2 * (np.eye(self.indices) - 1 / (self.indices + 1))
+
+    # A row's curvature is a diagonal less an outer product. Not forming it saves a factor of the number of classes.
+
+    def scores(self, rows: Rows, theta: Array) -> Array:
+        return self._per_row(rows.x, (rows.y[:, 1:] - self._chances(rows, theta)) * rows.weight[:, None])
+
+    def sums(self, rows: Rows, theta: Array) -> tuple[Array, Array]:
+        chance, weighted = self._chances(rows, theta), rows.x.T * rows.weight
+        joint = self._per_row(rows.x, chance)
+        diagonal = np.split(weighted @ joint, self.indices, axis=1)
+        jacobian = linalg.block_diag(*diagonal) - (joint.T * rows.weight) @ joint
+        return self.pack((weighted @ (rows.y[:, 1:] - chance)).T), jacobian
+
+    def products(self, rows: Rows, theta: Array, directions: Array) -> Array:
+        chance, change = self._chances(rows, theta), self.index_changes(rows.x, directions)
+        centred = change - np.sum(chance * change, axis=1, keepdims=True)
+        return self._per_row(rows.x, chance * centred * rows.weight[:, None])
+
+    def information(self, rows: Rows, theta: Array, axes: Array) -> Array:
+        chance = self._chances(rows, theta)
+        squares = sum(
+            np.square(rows.x @ own.T) * share[:, None]
+            for own, share in zip(self.unpack(axes.T).swapaxes(0, 1), chance.T, strict=True)
+        )
+        return (squares - np.square(self._per_row(rows.x, chance) @ axes)) * rows.weight[:, None]
+
+    def _chances(self, rows: Rows, theta: Array) -> Array:
+        return self.mean(self.index(rows.x, theta, None))[:, 1:]
 
 
 @dataclass(frozen=True)
@@ -46,8 +78,8 @@ class Ordinal(Family):
     outcome = "ordered"
     ties_indices = True
 
-    def tuned(self, x: Array, y: Array, weight: Array) -> Family:
-        return replace(self, indices=y.shape[1] - 1)
+    def tuned(self, rows: Rows) -> Family:
+        return replace(self, indices=rows.y.shape[1] - 1)
 
     def derivatives(self, eta: Array, y: Array) -> tuple[Array, Array]:
         below, chance = expit(eta), self.mean(eta)

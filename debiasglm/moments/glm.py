@@ -22,11 +22,7 @@ class GLM(Family):
     inverse_link: Callable[[Array], Array]
     variance_function: Callable[[Array], Array]
     score: Callable[[Array, Array], tuple[Array, Array]] | None = None
-    linear_in_index: bool = False
-
-    @property
-    def canonical(self) -> bool:  # type: ignore[override]
-        return self.score is None
+    is_linear: bool = False
 
     def derivatives(self, eta: Array, y: Array) -> tuple[Array, Array]:
         if self.score is None:
@@ -72,7 +68,7 @@ def _gamma_score(eta: Array, y: Array) -> tuple[Array, Array]:
 
 LOGIT = GLM("logit", "binary", special.logit, expit, _bernoulli_variance)
 PROBIT = GLM("probit", "binary", special.ndtri, special.ndtr, _bernoulli_variance, _probit_score)
-OLS = GLM("ols", "number", np.asarray, np.asarray, np.ones_like, linear_in_index=True)
+OLS = GLM("ols", "number", np.asarray, np.asarray, np.ones_like, is_linear=True)
 POISSON = GLM("poisson", "count", np.log, np.exp, np.asarray)
 GAMMA = GLM("gamma", "positive", np.log, np.exp, np.square, _gamma_score)
 
@@ -107,6 +103,12 @@ def from_statsmodels(family: Any) -> GLM:
         (sm_families.Poisson, links.Log): POISSON,
         (sm_families.Gamma, links.Log): GAMMA,
     }
-    if known := closed_forms.get((type(family), type(link))):
+    if (known := closed_forms.get((type(family), type(link)))) and _same_variance(known, variance):
         return replace(known, name=name, outcome=outcome)
     return GLM(name, outcome, link, link.inverse, variance, score)
+
+
+def _same_variance(known: GLM, variance: Callable[[Array], Array]) -> bool:
+    """False if the user has given a statsmodels family a variance function of their own."""
+    means = np.array([0.1, 0.4, 0.8])
+    return bool(np.allclose(known.variance(means), variance(means)))

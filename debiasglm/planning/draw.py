@@ -11,7 +11,7 @@ from debiasglm.api import caller_namespace
 from debiasglm.arrays import Array
 from debiasglm.errors import DataError, OptionError
 from debiasglm.methods.dsl import DSL
-from debiasglm.methods.problem import Problem
+from debiasglm.methods.fit import regression_of
 from debiasglm.moments import get_family
 from debiasglm.planning import tables
 from debiasglm.planning.design import FLOOR, Design
@@ -117,7 +117,7 @@ def draw_sample(
     _check_options(spec, terms, uniform, floor)
     frame = tables.as_pandas(data)
     names = tables.output_names(frame.columns, columns, spec, overwrite)
-    call = Call(DSL(), spec, frame, family, q, corrected=True)
+    call = Call(DSL(), spec, frame, family, q)
     earlier = None if labeled is None else tables.read_earlier(spec, frame)
 
     units = np.arange(len(frame)) if cluster is None else tables.group_codes("cluster", [cluster], frame)
@@ -140,10 +140,10 @@ def draw_sample(
 def _first_needs(call: Call, target: list[str], units: Array, uniform: bool) -> Needs | None:
     """Each unit's needs by the predictions alone. A uniform draw has none, but its model is checked all the same."""
     provisional = labeled_by_predictions(call)
-    problem = Problem(*provisional.read())
+    regression = regression_of(*provisional.read())
     if uniform:
         return None
-    needs, is_whole = needs_by_hunch(problem, target), problem.sample.nobs == len(units)
+    needs, is_whole = needs_by_hunch(regression, target), regression.sample.nobs == len(units)
     if is_whole and call.spec.cluster is None:
         return needs
     return needs.by_unit(units if is_whole else units[provisional.used_rows().positions], units.max() + 1)

@@ -9,8 +9,7 @@ import numpy as np
 from scipy import special
 
 from debiasglm.arrays import Array
-from debiasglm.inference.rows import Rows
-from debiasglm.moments import Family
+from debiasglm.moments import Family, Rows
 from debiasglm.planning.rough import Scenario, rough_fit, thinned
 from debiasglm.reading import Block, Codebook, Layout, Sample
 

@@ -8,12 +8,13 @@ import numpy as np
 from debiasglm.arrays import Array, group_sums
 from debiasglm.errors import DataError, DebiasError, FewLabelsWarning, IdentificationError, warn
 from debiasglm.inference.solver import NoRoot
-from debiasglm.methods.problem import Problem
+from debiasglm.methods.fit import regression_of
+from debiasglm.methods.regression import Regression
 from debiasglm.planning.needs import variances_by_labels
 from debiasglm.results.call import Call
 
 
-def read_labels(call: Call) -> Problem | str:
+def read_labels(call: Call) -> Regression | str:
     """Check the labels so far. If they are sound but too few or too alike to fit, say so: more are on their way."""
     try:
         sample, family = call.read()
@@ -24,14 +25,14 @@ def read_labels(call: Call) -> Problem | str:
             replace(call, spec=replace(call.spec, open_classes=True)).read()
         return str(error)
     try:
-        return Problem(sample, family)
+        return regression_of(sample, family)
     except DebiasError as error:
         return str(error)
 
 
-def learnt_variances(call: Call, labels: Problem | str, target: list[str], units: Array) -> Array | None:
+def learnt_variances(call: Call, labels: Regression | str, target: list[str], units: Array) -> Array | None:
     """The variances of each unit's influence; or, with a warning, None if the labels cannot tell them."""
-    if isinstance(labels, Problem):
+    if isinstance(labels, Regression):
         with suppress(NoRoot):
             kept = call.used_rows().positions if labels.sample.nobs < len(units) else slice(None)
             return group_sums(variances_by_labels(labels, target), units[kept], np.max(units) + 1)

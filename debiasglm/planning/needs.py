@@ -8,10 +8,8 @@ import numpy as np
 from debiasglm.arrays import Array, group_sums
 from debiasglm.data.blocks import block_slices
 from debiasglm.errors import OptionError, listing, suggestion
-from debiasglm.inference.fixed_effects import FixedEffects
-from debiasglm.inference.rows import row_scores, score_and_jacobian
-from debiasglm.methods.fit import from_basis
-from debiasglm.methods.problem import Problem
+from debiasglm.methods.regression import Regression
+from debiasglm.moments.fixed_effects import FixedEffects
 from debiasglm.planning.hunches import Hunches
 from debiasglm.planning.rough import Scenario, rough_fit, thinned
 from debiasglm.reading import Block
@@ -39,66 +37,68 @@ class Needs:
         return Needs(variances, if_useless, places / sizes)
 
 
-def needs_by_hunch(problem: Problem, target: list[str]) -> Needs:
-    """The needs in a problem whose rows are all labelled by their predictions."""
-    sample = problem.sample
-    slices = block_slices(sample.nobs, len(problem.names), sample.nobs if sample.absorbed else 0)
+def needs_by_hunch(regression: Regression, target: list[str]) -> Needs:
+    """The needs in a regression whose rows are all labelled by their predictions."""
+    sample = regression.sample
+    slices = block_slices(sample.nobs, len(regression.names), sample.nobs if sample.absorbed else 0)
     blocks = [sample.labeled.take(rows) for rows in slices]
-    hunches, wanted = Hunches.of(sample, problem.family), _wanted_columns(problem, target)
-    if_useless = _influences(problem, blocks, replace(hunches, useless=True).scenarios, wanted)[0]
-    variances, directions, expected = _influences(problem, blocks, hunches.scenarios, wanted)
+    hunches, wanted = Hunches.of(sample, regression.family), _wanted_columns(regression, target)
+    if_useless = _influences(regression, blocks, replace(hunches, useless=True).scenarios, wanted)[0]
+    variances, directions, expected = _influences(regression, blocks, hunches.scenarios, wanted)
     return Needs(variances, if_useless, _places(directions, expected))
 
 
-def variances_by_labels(problem: Problem, target: list[str]) -> Array:
+def variances_by_labels(regression: Regression, target: list[str]) -> Array:
     """`Needs.variances` according to the default learner, fitted on the labels so far."""
-    model = problem.label_model
-    wanted = _wanted_columns(problem, target)
-    return _influences(problem, problem.informed.blocks, lambda block: list(model.scenarios(block, True)), wanted)[0]
+
+    def scenarios(block: Block) -> list[Scenario]:
+        return [(each.chance, each.rows) for each in regression.learner.scenarios(block, for_variance=True)]
+
+    wanted = _wanted_columns(regression, target)
+    return _influences(regression, regression.informed.blocks, scenarios, wanted)[0]
 
 
-def _wanted_columns(problem: Problem, target: list[str]) -> Array:
+def _wanted_columns(regression: Regression, target: list[str]) -> Array:
     """The mask of the design's columns that `target=` names."""
     for name in target:
-        if not _columns_named(problem, name).any():
-            nearest = suggestion(name, [*problem.names, *problem.sample.layout.design.terms])
+        if not _columns_named(regression, name).any():
+            nearest = suggestion(name, [*regression.names, *regression.sample.layout.design.terms])
             raise OptionError(
                 f"target= names {name!r}, which is no term of the formula. The coefficients are "
-                f"{listing(problem.names, 20)}.{nearest}"
+                f"{listing(regression.names, 20)}.{nearest}"
             )
-    masks = [_columns_named(problem, name) for name in target]
-    return np.logical_or.reduce(masks) if masks else np.ones(len(problem.names), bool)
+    masks = [_columns_named(regression, name) for name in target]
+    return np.logical_or.reduce(masks) if masks else np.ones(len(regression.names), bool)
 
 
-def _columns_named(problem: Problem, name: str) -> Array:
+def _columns_named(regression: Regression, name: str) -> Array:
     """A coefficient by its name; else all those of a term; else all those in which a variable appears."""
-    design = problem.sample.layout.design
+    design = regression.sample.layout.design
     mask = np.array([column.replace(" ", "") == name.replace(" ", "") for column in design.names])
     for term, span in design.terms.items():
         mask[span] |= term.replace(" ", "") == name.replace(" ", "")
     # Before labels exist, the levels of a predicted covariate are a guess, so any of them stands for the variable.
-    guessed = [c.name for c in problem.sample.layout.covariates if name.startswith((f"{c.name}[", f"C({c.name})["))]
-    return (mask if mask.any() else design.columns_of([name, *guessed]))[-len(problem.names) :]
+    guessed = [c.name for c in regression.sample.layout.covariates if name.startswith((f"{c.name}[", f"C({c.name})["))]
+    return (mask if mask.any() else design.columns_of([name, *guessed]))[-len(regression.names) :]
 
 
-def _influences(problem: Problem, blocks: Iterable[Block], scenarios: Scenarios, wanted: Array) -> list[Array]:
+def _influences(regression: Regression, blocks: Iterable[Block], scenarios: Scenarios, wanted: Array) -> list[Array]:
     """The variance of each row's influence on the wanted coefficients, its direction, and the expected outcome."""
-    sample = problem.sample
+    sample = regression.sample
     if sample.absorbed:
         parts = [_without_fixed_effects(block, scenarios(block)) for block in blocks]
         some: list[Scenario] = parts[0]
     else:
         some = [scenario for block in blocks for scenario in scenarios(thinned(block, block.x, sample.nobs))]
     stack = [rows.times(chance) for chance, rows in some]
-    family, theta = rough_fit(problem.family, stack)
-    change = from_basis(problem, np.eye(len(theta))).T
-    reported = family.report(change @ theta)[1] @ change
-    inverse = np.linalg.pinv(score_and_jacobian(family.for_covariance(), stack, theta)[1], hermitian=True)
+    family, theta = rough_fit(regression.family, stack)
+    reported = family.coefficients(theta, regression.basis)[1]
+    inverse = np.linalg.pinv(family.for_covariance().total(stack, theta)[1], hermitian=True)
     to_influence = (reported @ inverse)[family.free(np.tile(wanted * 1.0, (family.indices, 1))) != 0].T
 
     def describe(part: list[Scenario]) -> tuple[Array, Array, Array]:
         chances = [np.reshape(chance, (-1, 1)) for chance, _ in part]
-        influences = [(to_influence.T @ row_scores(family, [rows], theta).T).T for _, rows in part]
+        influences = [(to_influence.T @ family.scores(rows, theta).T).T for _, rows in part]
         mean = sum(chance * influence for chance, influence in zip(chances, influences, strict=True))
         variances = sum(chance * (influence - mean) ** 2 for chance, influence in zip(chances, influences, strict=True))
         expected = sum(chance * rows.y for chance, (_, rows) in zip(chances, part, strict=True))

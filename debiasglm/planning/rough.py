@@ -5,10 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from debiasglm.arrays import Array
-from debiasglm.data.partitions import Partitions
-from debiasglm.inference.equation import Equation
-from debiasglm.inference.rows import Rows
-from debiasglm.moments import Family
+from debiasglm.inference import equation
+from debiasglm.moments import Family, Rows
 from debiasglm.reading import Block
 
 _ROWS, _ROWS_PER_COLUMN = 10_000, 50
@@ -34,6 +32,6 @@ def thinned(block: Block, x: Array, total: int) -> Block:
 def rough_fit(family: Family, stack: list[Rows]) -> tuple[Family, Array]:
     """The family tuned to some rows, and a fit to them that always exists."""
     x, y, weight = (np.concatenate([getattr(rows, name) for rows in stack]) for name in ("x", "y", "weight"))
-    offset = None if stack[0].offset is None else np.concatenate([rows.offset for rows in stack])
-    family, ones = family.tuned(x, y, weight), np.ones(len(x))
-    return family, Equation(family, Partitions([]), [], Rows(x, y, weight, offset), ones).pilot(ones)[0]
+    offsets = [rows.offset for rows in stack if rows.offset is not None]
+    rows = Rows(x, y, weight, np.concatenate(offsets) if offsets else None)
+    return (family := family.tuned(rows)), equation.rough_fit(family, [rows], rows)[0]

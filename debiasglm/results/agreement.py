@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from debiasglm.arrays import Array
+from debiasglm.inference.estimate import ratio
 from debiasglm.reading import Codebook, Prediction, Sample
-from debiasglm.results.intervals import ratio
 
 _MEASURES = ("accuracy", "precision", "recall", "kappa", "correlation")
 

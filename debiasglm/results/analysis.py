@@ -1,5 +1,6 @@
 """What stands behind a result: its call, its rows and its solved equation, and what is derived from them."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -9,10 +10,12 @@ import pandas as pd
 
 from debiasglm.arrays import Array
 from debiasglm.errors import DataError, DebiasError, OptionError
+from debiasglm.inference.estimate import ratio
 from debiasglm.methods.baselines import fit_expert, fit_llm
-from debiasglm.methods.diagnostics import effective_labels
-from debiasglm.methods.fit import Fit
-from debiasglm.methods.problem import Problem
+from debiasglm.methods.diagnostics import variance_alone
+from debiasglm.methods.fit import Fit, regression_of
+from debiasglm.methods.identification import refuse_lone_clusters
+from debiasglm.methods.regression import Regression
 from debiasglm.moments import Family
 from debiasglm.reading import Sample
 from debiasglm.results.agreement import agreement_rows
@@ -33,56 +36,64 @@ class Analysis:
     def run(cls, call: Call) -> Analysis:
         """Fit now, covariance included, so that the numbers cannot follow later edits of the table."""
         analysis = cls()
-        analysis.problem = problem = Problem(*call.read(), call.corrected)
-        analysis.estimate = call.method.fit(problem, call.maxiter)
-        analysis.facts = Facts.of(call, problem.sample, analysis.estimate)
-        analysis.call = call.detached(problem.sample)
+        analysis.regression = regression = regression_of(*call.read(), call.cov_type, call.maxlags)
+        analysis.estimate = call.method.fit(regression, call.maxiter)
+        refuse_lone_clusters(regression, analysis.estimate.equation)
+        analysis.facts = Facts.of(call, regression.sample, analysis.estimate)
+        analysis.call = call.detached(regression.sample)
         return analysis
 
     @cached_property
-    def problem(self) -> Problem:
-        return Problem(*self.call.read_again(), self.call.corrected)
+    def regression(self) -> Regression:
+        return regression_of(*self.call.read_again(), self.call.cov_type, self.call.maxlags)
 
     @cached_property
     def estimate(self) -> Fit:
-        return self.call.method.fit(self.problem, self.call.maxiter)
+        return self.call.method.fit(self.regression, self.call.maxiter)
 
     @cached_property
     def family(self) -> Family:
-        return self.problem.family
+        return self.regression.family
 
     @cached_property
     def variables(self) -> list[str]:
         """The columns that new rows need."""
-        formula = self.problem.sample.layout.design.formula
+        formula = self.regression.sample.layout.design.formula
         return formula.variables_of(*formula.factors)
 
     def matrix(self, frame: pd.DataFrame) -> Array:
         """The design of new rows."""
-        return self.problem.sample.layout.matrix(frame)
+        return self.regression.sample.layout.matrix(frame)
 
     @cached_property
     def effective_labels(self) -> Array:
-        return effective_labels(self.estimate)
+        """For each parameter, the labels that an expert-only fit would need for the same standard error."""
+        facts, alone = self.facts, self.expert_only
+        variance = variance_alone(self.estimate) if isinstance(alone, str) else alone[1] ** 2
+        return facts.n_labeled * ratio(variance, facts.se**2)
 
     @cached_property
     def agreement(self) -> list[dict[str, Any]]:
-        return agreement_rows(self.problem.sample)
+        return agreement_rows(self.regression.sample)
+
+    @cached_property
+    def expert_only(self) -> Baseline:
+        return self._baseline(fit_expert)
 
     @cached_property
     def baselines(self) -> dict[str, Baseline]:
-        found: dict[str, Baseline] = {}
-        for name, fit_baseline in (("LLM-only", fit_llm), ("Expert-only", fit_expert)):
-            try:
-                fit = fit_baseline(self.problem)
-                found[name] = fit.params, np.sqrt(np.diag(fit.cov_params))
-            except DebiasError as error:
-                found[name] = str(error)
-        return found
+        return {"LLM-only": self._baseline(fit_llm), "Expert-only": self.expert_only}
+
+    def _baseline(self, method: Callable[[Regression], Fit]) -> Baseline:
+        try:
+            fit = method(self.regression)
+            return fit.params, np.sqrt(np.diag(fit.cov_params))
+        except DebiasError as error:
+            return str(error)
 
     @cached_property
     def in_memory(self) -> bool:
-        return self.problem.sample.blocks.in_memory
+        return self.regression.sample.blocks.in_memory
 
     def require_memory(self, task: str, way_out: str) -> None:
         if not self.in_memory:
@@ -96,7 +107,9 @@ class Analysis:
     def is_read_by(self, call: Call) -> bool:
         """Whether a call finds the sample that was fitted."""
         try:
-            return all(map(_same, _fingerprint(self.problem.sample), _fingerprint(call.read_again()[0]), strict=False))
+            return all(
+                map(_same, _fingerprint(self.regression.sample), _fingerprint(call.read_again()[0]), strict=False)
+            )
         except DebiasError:
             return False
 

@@ -37,7 +37,7 @@ def archive(analysis: Analysis, with_rows: bool = True) -> State:
     facts["details"] = freeze(facts["details"])
     if isinstance(analysis, Archived):
         return analysis.state | {"facts": facts} | ({} if with_rows else {"rows": None})
-    call, layout = analysis.call, analysis.problem.sample.layout
+    call, layout = analysis.call, analysis.regression.sample.layout
     objects = dict(layout.design.formula.namespace)
     method = vars(call.method).copy()
     if hasattr(method.get("learner"), "get_params"):  # a fitted estimator may hold rows
@@ -116,8 +116,12 @@ class Archived(Analysis):
                 f"release reads formats up to {VERSION}. Upgrade debiasglm."
             )
         self.state, self._supplied = state, dict(supplied)
-        self.facts = Facts(**state["facts"] | {"details": thaw(state["facts"]["details"])})
+        facts = state["facts"] | {"details": thaw(state["facts"]["details"])}
+        if "corrected" in facts:
+            facts["cov_type"] = "default" if facts.pop("corrected") else "HC0"
+        self.facts = Facts(**facts)
         self.effective_labels, self.agreement = state["effective_labels"], state["agreement"]
+        self.expert_only = state["baselines"]["Expert-only"]
         self.baselines, self.variables, self.in_memory = state["baselines"], state["variables"], True
 
     @cached_property
@@ -132,7 +136,15 @@ class Archived(Analysis):
         family = options.pop("family")
         data = pd.DataFrame({name: thaw_column(column) for name, column in rows["columns"].items()}, rows["index"])
         spec = Spec(facts.formula, **rows["arguments"], namespace=self._thawed("namespace"))
-        return Call((PPI if state["method"] == "ppi" else DSL)(**options), spec, data, family, facts.q, facts.corrected)
+        return Call(
+            (PPI if state["method"] == "ppi" else DSL)(**options),
+            spec,
+            data,
+            family,
+            facts.q,
+            facts.cov_type,
+            maxlags=facts.maxlags,
+        )
 
     @cached_property
     def family(self) -> Family:

@@ -11,9 +11,9 @@ from scipy import linalg
 from debiasglm.arrays import Array
 from debiasglm.data.partitions import add
 from debiasglm.inference.equation import Unlabeled
-from debiasglm.inference.rows import Rows, row_scores
 from debiasglm.methods.fit import Fit
-from debiasglm.methods.problem import Problem
+from debiasglm.methods.regression import Regression
+from debiasglm.moments import Rows
 from debiasglm.reading import Block
 from debiasglm.results.analysis import Analysis
 from debiasglm.results.response import Response
@@ -51,7 +51,7 @@ class Average:
     value: Array
     #: Its derivative with respect to the free parameters.
     gradient: Array
-    #: Each labelled row's share of the correction's sampling error, if there is a correction.
+    #: The correction's sampling error as `LabelDesign.noise` gives it, if there is a correction.
     noise: Array | None = None
 
     @classmethod
@@ -65,10 +65,8 @@ class Average:
         total = gradient @ covariance @ gradient.T
         if self.noise is None:
             return total
-        fit = analysis.estimate
-        noise = fit.problem.units.sum(self.noise)
-        cross = gradient @ _sampling_moves(fit).T @ noise
-        return total + noise.T @ noise + cross + cross.T
+        cross = gradient @ _sampling_moves(analysis.estimate).T @ self.noise
+        return total + self.noise.T @ self.noise + cross + cross.T
 
 
 def reported_gradient(analysis: Analysis, gradient: Array) -> Array:
@@ -76,64 +74,53 @@ def reported_gradient(analysis: Analysis, gradient: Array) -> Array:
     return gradient @ np.linalg.inv(analysis.family.report(analysis.facts.free)[1])
 
 
-def needs_correction(problem: Problem) -> bool:
+def needs_correction(regression: Regression) -> bool:
     """Whether some rows' true design is unknown."""
-    return bool(problem.sample.layout.covariates) and not problem.sample.is_complete
+    return bool(regression.sample.layout.covariates) and not regression.sample.is_complete
 
 
-def own_columns(problem: Problem) -> Callable[[Rows | Block], Rows]:
+def own_columns(regression: Regression) -> Callable[[Rows | Block], Rows]:
     """The function that takes rows from the basis back to the formula's own columns."""
-    return partial(_own_columns, np.linalg.inv(problem.sample.layout.basis))
+    return partial(_own_columns, np.linalg.inv(regression.sample.layout.basis))
 
 
 def _own_columns(inverse: Array, rows: Rows | Block) -> Rows:
     return Rows((inverse.T @ rows.x.T).T, NO_OUTCOME, rows.weight, rows.offset)
 
 
-def known_rows(problem: Problem) -> list[Rows]:
+def known_rows(regression: Regression) -> list[Rows]:
     """All the rows of a sample in memory whose design is known."""
-    parts: Iterable[Rows | Block] = [problem.truth] if problem.sample.is_complete else problem.sample.blocks
-    return list(map(own_columns(problem), parts))
+    parts: Iterable[Rows | Block] = [regression.truth[0]] if regression.sample.is_complete else regression.sample.blocks
+    return list(map(own_columns(regression), parts))
 
 
 def average(analysis: Analysis, quantity: Quantity) -> Average:
     """The mean over all the rows, with their survey weights."""
-    problem = analysis.problem
-    own = own_columns(problem)
+    regression = analysis.regression
+    own = own_columns(regression)
 
     def sums(stack: Iterable[Rows | Block]) -> tuple[Array, Array, float]:
         return reduce(add, ((*quantity.sums(own(rows)), rows.weight.sum()) for rows in stack))
 
-    if not needs_correction(problem):
-        whole = problem.sample.layout.covariates
-        value, gradient, mass = sums([problem.truth]) if whole else problem.sample.blocks.sum(lambda b: sums([b]))
+    if not needs_correction(regression):
+        whole = regression.sample.layout.covariates
+        value, gradient, mass = (
+            sums([regression.truth[0]]) if whole else regression.sample.blocks.sum(lambda b: sums([b]))
+        )
         return Average(value / mass, gradient / mass)
 
-    def unlabeled_sums(part: Unlabeled) -> tuple[Array, Array, float]:
-        return sums(part.stack)
-
-    # The mean of the stand-ins, plus the mean gap on the labelled rows: the equation that gave the coefficients.
-    fit = analysis.estimate
-    equation, boost = fit.setup.equation, 1 / problem.sample.labeled.pi
-    gaps = [equation.truth.times(boost)] + [rows.times(-equation.scale * boost) for rows in equation.stand_in]
-    labeled_mass = equation.truth.weight @ boost
-    value, gradient = (total / labeled_mass for total in sums(gaps)[:2])
-    *totals, mass = add(equation.unlabeled.sum(unlabeled_sums), sums(equation.stand_in))
-    value, gradient = value + equation.scale * totals[0] / mass, gradient + equation.scale * totals[1] / mass
-
-    # A learner fits its own labels too well.
-    stand_in = fit.setup.held_out_stand_in(fit.problem) if problem.corrected else equation.stand_in
-    stack = [equation.truth] + [rows.times(-equation.scale) for rows in stand_in]
-    gap = sum(quantity.values(own(rows)) * rows.weight[:, None] for rows in stack)
-    gap = gap - np.outer(equation.truth.weight, boost @ gap / labeled_mass)
-    return Average(value, gradient, gap * (np.sqrt(boost * (boost - 1)) / labeled_mass)[:, None])
+    # The stand-ins on the unlabelled rows, the labels, and the gaps that they stand for: the one correction.
+    design, labeled, learner = regression.design, regression.informed.labeled, regression.learner
+    stack = [regression.truth[0], *(rows.times(-1) for rows in learner.held_out().stand_in(labeled))]
+    others = regression.informed.blocks.sum(lambda block: sums(Unlabeled.of(learner.stand_in(block), block).stack))
+    value, gradient, mass = add(others, sums([stack[0], *(rows.times(design.boost - 1) for rows in stack)]))
+    gaps = np.sum([quantity.values(own(rows)) * rows.weight[:, None] for rows in stack], axis=0)
+    return Average(value / mass, gradient / mass, design.noise(gaps) / mass)
 
 
 def _sampling_moves(fit: Fit) -> Array:
-    """Each unit's share of the parameters' error that is due to which rows were labelled."""
-    equation, pi = fit.setup.equation, fit.problem.sample.labeled.pi
-    gaps = fit.contributions.observed - equation.scale * row_scores(equation.family, equation.stand_in, fit.theta)
-    moves = fit.problem.units.sum(np.sqrt(1 - pi)[:, None] * gaps) @ fit.inverse_jacobian
+    """Rows, matching those of `LabelDesign.noise`, of the parameters' error that is due to which rows were labelled."""
+    moves = fit.regression.design.noise(fit.equation.gaps(fit.theta)) @ fit.sandwich.inverse.T
     # They are a part of the parameters' covariance; with few labels, noise can make them exceed it.
     excess = linalg.eigvalsh(
         moves.T @ moves, fit.covariance + 1e-12 * np.trace(fit.covariance) * np.eye(len(fit.theta))

@@ -38,15 +38,16 @@ class Outlook:
         return np.asarray(special.stdtr(df, distance - critical) + special.stdtr(df, -distance - critical))
 
     def _degrees_of_freedom(self, labels: float, rows: float) -> float:
-        problem, by_rows = self.fit.problem, max(labels - len(self.fit.params), 1)
+        design, by_rows = self.forecast.design, max(labels - len(self.fit.params), 1)
         if not self.use_t:
             return 1e12
-        if problem.labeled_clusters is None:
+        if not design.ways:
             return by_rows
-        reached = problem.labeled_clusters * labels / problem.sample.n_labeled
-        if self.forecast.drawn.codes is None:
-            reached = max(reached, min(problem.labeled_clusters, labels))
-        return max(min(by_rows, reached - 1, problem.units.count * rows / problem.sample.nobs - 1), 1)
+        clusters = min(design.ways, key=lambda way: way.count)
+        reached = clusters.occupied * labels / len(design.pi)
+        if design.drawn.codes is None:
+            reached = max(reached, min(clusters.occupied, labels))
+        return max(min(by_rows, reached - 1, clusters.count * rows / design.nobs - 1), 1)
 
 
 #: Whether this many labels among this many rows reach the goal.

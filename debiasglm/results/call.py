@@ -1,7 +1,6 @@
 """A call of a fitting function, kept so that it can be repeated with other options or saved."""
 
 import copy
-import warnings
 from collections import Counter
 from dataclasses import dataclass, replace
 from typing import Any
@@ -11,7 +10,8 @@ import pandas as pd
 
 from debiasglm.arrays import Array
 from debiasglm.data.source import Source
-from debiasglm.errors import DebiasWarning, OptionError, suggestion
+from debiasglm.errors import QUIET, OptionError, listing, suggestion
+from debiasglm.inference.design import COV_TYPES
 from debiasglm.inference.solver import MAXITER
 from debiasglm.methods.dsl import DSL
 from debiasglm.methods.ppi import PPI
@@ -42,15 +42,16 @@ class UsedRows:
 
 @dataclass(frozen=True)
 class Call:
-    """`family` and `q` are as the user gave them; `corrected` is False for HC0."""
+    """`family` and `q` are as the user gave them."""
 
     method: PPI | DSL
     spec: Spec
     data: Any
     family: Any
     q: Any
-    corrected: bool
+    cov_type: str = "default"
     maxiter: int = MAXITER
+    maxlags: int | None = None
 
     @property
     def option_columns(self) -> dict[str, str]:
@@ -58,13 +59,13 @@ class Call:
         names = {}
         for option in ("cluster", "weights", "offset", "exposure"):
             if (value := getattr(self.spec, option)) is not None:
-                name = value[0] if isinstance(value, list | tuple) and len(value) == 1 else value
-                names[option] = name if isinstance(name, str) else f"{option}="
+                parts = value if isinstance(value, list | tuple) and len(value) <= 2 else [value]
+                names[option] = ", ".join(parts) if all(isinstance(part, str) for part in parts) else f"{option}="
         return names
 
     def read(self) -> tuple[Sample, Family]:
         family = get_family(self.family, self.q)
-        if self.spec.exposure is not None and not has_log_link(family):
+        if self.spec.exposure is not None and not family.has_log_link:
             raise OptionError(
                 f"exposure= needs a log link, as family='poisson' or 'gamma' has; {family.name!r} has another. "
                 "Use offset= to add a column to the linear predictor."
@@ -73,8 +74,7 @@ class Call:
 
     def read_again(self) -> tuple[Sample, Family]:
         """`read` without the warnings, which the first fit gave and its summary repeats."""
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", DebiasWarning)
+        with QUIET.set(True):
             return self.read()
 
     def detached(self, sample: Sample) -> Call:
@@ -100,22 +100,15 @@ class Call:
         return UsedRows(frame.loc[kept, list(dict.fromkeys(wanted))], roles, positions[kept], size)
 
 
-def has_log_link(family: Family) -> bool:
-    if family.outcome in ("classes", "ordered"):
-        return False
-    with np.errstate(all="ignore"):
-        return bool(np.allclose(family.link(np.array([[np.e], [1.0]]))[:, 0], [1, 0]))
-
-
-def is_corrected(cov_type: Any, clustered: bool) -> bool:
-    """Whether a `cov_type` asks for the default covariance rather than HC0."""
-    name = cov_type.strip().lower() if isinstance(cov_type, str) else cov_type
-    if name == "cluster" and not clustered:
+def covariance_type(name: Any, clustered: bool) -> str:
+    """The core's name for a user's `cov_type`."""
+    known = {each.lower(): each for each in COV_TYPES} | {"cluster": "default"}
+    folded = "default" if name is None else str(name).strip().lower()
+    if folded == "cluster" and not clustered:
         raise OptionError("cov_type='cluster' needs the clusters: pass cluster=, or cov_kwds={'groups': ...} to fit().")
-    if name not in (None, "default", "cluster", "hc0"):
-        hint = "" if str(name).startswith("hc") else suggestion(cov_type, ["HC0", "cluster", "default"])
+    if folded not in known:
         raise OptionError(
-            f"cov_type={cov_type!r} is not available. Leave it out for the default, a robust covariance corrected for "
-            f"small samples much as HC3 is, or pass 'HC0' for the plain sandwich.{hint}"
+            f"cov_type={name!r} is not available: the labels' noise needs a robust covariance. Leave it out for the "
+            f"default, or pass one of {listing(COV_TYPES[1:])}.{suggestion(name, [*COV_TYPES, 'cluster'])}"
         )
-    return name != "hc0"
+    return known[folded]

@@ -154,5 +154,5 @@ class Coefficients(Estimate, ResultsWrapper):
 
 def _covariance_name(facts: Facts) -> str:
     if facts.clusters:
-        return "cluster" if facts.corrected else "cluster HC0"
-    return "small-sample" if facts.corrected else "HC0"
+        return "cluster" if facts.cov_type == "default" else f"cluster {facts.cov_type}"
+    return "small-sample" if facts.cov_type == "default" else facts.cov_type

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from debiasglm.arrays import Array
-from debiasglm.inference.rows import Rows
+from debiasglm.moments import Rows
 from debiasglm.results.response import Response
 
 

@@ -1,6 +1,6 @@
 """The numbers and words of a fit, as plain data: all that its tables need."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -31,7 +31,7 @@ class Facts:
     params: Array
     covariance: Array
     df_resid: int
-    corrected: bool
+    cov_type: str
     use_t: bool
     method: str
     details: dict[str, Any]
@@ -50,25 +50,39 @@ class Facts:
     absorbed: dict[str, int]
     pasted: list[str]
     warnings: list[str]
+    #: Each parameter's own degrees of freedom.
+    df_params: Array | None = None
+    maxlags: int | None = None
+    strata: int = 0
+    #: For each endogenous term, the F statistic of its instruments.
+    first_stage_f: dict[str, float] = field(default_factory=dict)
+    #: Where rows are units: how many documents they have, and how many of those are labelled.
+    documents: tuple[int, int] | None = None
 
     @classmethod
     def of(cls, call: Call, sample: Sample, fit: Fit) -> Facts:
         """The facts of a fit. A learner may have replaced the fit's own sample, so the user's is given too."""
-        layout, problem = sample.layout, fit.problem
+        layout, regression = sample.layout, fit.regression
+        design, before = regression.design, np.cumsum([0, *~layout.instruments]).tolist()
+        spans = {name: (before[span.start], before[span.stop]) for name, span in layout.design.terms.items()}
         return cls(
             formula=layout.design.formula.text,
-            family=problem.family.name,
-            q=getattr(problem.family, "q", None),
+            family=regression.family.name,
+            q=getattr(regression.family, "q", None),
             outcome=layout.outcome.name,
             kind=layout.outcome.kind,
             levels=[str(level) for level in layout.outcome.levels],
-            columns=[str(name) for name in layout.names],
-            terms={name: (span.start, span.stop) for name, span in layout.design.terms.items()},
+            columns=[
+                str(name)
+                for name, is_instrument in zip(layout.names, layout.instruments, strict=True)
+                if not is_instrument
+            ],
+            terms={name: span for name, span in spans.items() if span[1] > span[0]},
             params=fit.params,
             covariance=fit.cov_params,
-            df_resid=problem.df_resid,
-            corrected=problem.corrected,
-            use_t=problem.corrected,
+            df_resid=fit.df_resid,
+            cov_type=design.cov_type,
+            use_t=design.is_adjusted,
             method=fit.method,
             details=fit.details,
             fixed_lam=getattr(call.method, "lam", "auto") != "auto",
@@ -78,10 +92,15 @@ class Facts:
             equal_pi=bool(sample.labeled.pi.min() == sample.labeled.pi.max()),
             options=call.option_columns,
             predicted_covariates=[covariate.name for covariate in layout.covariates],
-            clusters=None if problem.labeled_clusters is None else (problem.units.count, problem.labeled_clusters),
+            clusters=min(((way.count, way.occupied) for way in design.ways), default=None),
             absorbed={str(levels.name): len(levels) for levels in sample.absorbed},
             pasted=list(sample.pasted),
             warnings=warn_if_few(fit),
+            df_params=fit.sandwich.df if design.is_adjusted else None,
+            maxlags=design.maxlags,
+            strata=sample.strata,
+            first_stage_f=fit.first_stage_f(),
+            documents=sample.documents,
         )
 
     @property
@@ -115,9 +134,9 @@ class Facts:
         return np.sqrt(np.diag(self.covariance))
 
     @property
-    def df(self) -> float:
-        """The degrees of freedom of tests and intervals."""
-        return self.df_resid if self.use_t else np.inf
+    def df(self) -> Array | int:
+        """The degrees of freedom of t tests and intervals."""
+        return self.df_resid if self.df_params is None else self.df_params
 
     @property
     def free(self) -> Array:

@@ -20,7 +20,7 @@ class Gain(NamedTuple):
 
 def gain(analysis: Analysis) -> Gain:
     """The typical coefficient's standard error against that of the expert-only fit in `compare()`."""
-    facts, alone = analysis.facts, analysis.baselines["Expert-only"]
+    facts, alone = analysis.facts, analysis.expert_only
     if facts.n_labeled == facts.nobs:
         return Gain("Every row is labelled, so this is the ordinary fit and the predictions play no part.")
     if isinstance(alone, str):

@@ -12,8 +12,8 @@ from statsmodels.iolib.table import SimpleTable
 from debiasglm.arrays import Array, columns_to_matrix
 from debiasglm.errors import OptionError, check_choice, listing, suggestion
 from debiasglm.inference.estimate import Estimate
-from debiasglm.inference.rows import Rows
 from debiasglm.inference.text_tables import Summary, escaping, estimates_table, inference_headers
+from debiasglm.moments import Rows
 from debiasglm.reading import Block
 from debiasglm.results.analysis import Analysis
 from debiasglm.results.averages import NO_OUTCOME, Average, average, own_columns, reported_gradient
@@ -36,7 +36,7 @@ def marginal_effects(analysis: Analysis, at: str, method: str, atexog: Any, dumm
         raise OptionError(f"dummy= and count= cannot be combined with at={at!r} and method={method!r}.")
     if atexog is not None and at == "zero":
         raise OptionError("at='zero' sets every column, so it cannot be combined with atexog=.")
-    labeled_x = own_columns(analysis.problem)(analysis.problem.truth).x
+    labeled_x = own_columns(analysis.regression)(analysis.regression.truth[0]).x
     varies = np.ptp(labeled_x, axis=0) > 1e-11 * np.abs(labeled_x).max(axis=0)
     if not varies.any():
         raise OptionError("The model has no term but the intercept, so it has no marginal effects.")
@@ -100,7 +100,7 @@ def _weighted_median(values: Array, weight: Array) -> float:
 def _given_rows(analysis: Analysis, atexog: Any) -> Rows:
     """Rows of the user's own, at the sample's mean offset."""
     x = design_rows("atexog", atexog, analysis.facts)
-    offset = 0 if analysis.problem.truth.offset is None else average(analysis, _Columns()).value[-1]
+    offset = 0 if analysis.regression.truth[0].offset is None else average(analysis, _Columns()).value[-1]
     return _points(np.column_stack([x, np.full(len(x), offset)]))
 
 
@@ -120,7 +120,7 @@ def _fixed_columns(atexog: Mapping[Any, Any], facts: Facts) -> dict[int, float]:
 
 def _discrete_columns(analysis: Analysis, labeled_x: Array, varies: Array) -> tuple[tuple[int, ...], ...]:
     """The columns that hold only 0 and 1, and the others that hold only whole numbers from 0 up."""
-    own = own_columns(analysis.problem)
+    own = own_columns(analysis.regression)
 
     def survey(x: Array) -> Array:
         whole = np.round(x)
@@ -130,7 +130,7 @@ def _discrete_columns(analysis: Analysis, labeled_x: Array, varies: Array) -> tu
     def of_block(block: Block) -> Array:  # a block has zeros in the columns of predicted covariates
         return survey(own(block).x)
 
-    not_count, has_one, above_one = (survey(labeled_x) + analysis.problem.sample.blocks.sum(of_block)) > 0
+    not_count, has_one, above_one = (survey(labeled_x) + analysis.regression.sample.blocks.sum(of_block)) > 0
     kinds = (has_one & ~above_one, above_one)
     return tuple(tuple(np.flatnonzero(varies & ~not_count & kind).tolist()) for kind in kinds)
 

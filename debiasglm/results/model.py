@@ -127,7 +127,7 @@ class ModelData:
     def endog(self) -> Array:
         with _as_attribute():
             self._analysis.require_memory("endog", "Read its column from the frame.")
-            sample = self._analysis.problem.sample
+            sample = self._analysis.regression.sample
         if sample.layout.outcome_is_predicted and not sample.is_complete:
             raise NoPlainRowsError(f"endog needs the true values of {self.ynames}, which unlabelled rows lack.")
         parts: Any = [sample.labeled] if sample.is_complete else sample.blocks
@@ -162,7 +162,7 @@ class ModelData:
     @cached_property
     def _levels(self) -> dict[str, dict[str, Any]]:
         """Each factor's levels by their text, which is the only kind of level that marginaleffects takes."""
-        codings = self._analysis.problem.sample.layout.codings
+        codings = self._analysis.regression.sample.layout.codings
         factors = [codings[name] for name in self._analysis.variables if name in codings]
         return {coding.name: {str(level): level for level in coding.levels} for coding in factors if coding.levels}
 
@@ -170,7 +170,7 @@ class ModelData:
     def _gaps(self) -> list[str]:
         """The columns for whose gaps marginaleffects would drop rows: the formula's, or any if it is not parsed."""
         rows = self._rows
-        names = rows.columns if self.is_opaque else self._analysis.problem.sample.layout.design.formula.variables
+        names = rows.columns if self.is_opaque else self._analysis.regression.sample.layout.design.formula.variables
         return [name for name in names if rows[name].hasnans]
 
     @cached_property
@@ -179,7 +179,7 @@ class ModelData:
         instead = "Use get_margeff() or get_prediction(average=True)"
         predicting.refuse_absorbed(facts)
         analysis.require_memory("Handing the rows to another package", f"{instead}.")
-        if needs_correction(analysis.problem):
+        if needs_correction(analysis.regression):
             raise OptionError(
                 f"The true {listing(facts.predicted_covariates)} is known on labelled rows only, so another package's "
                 f"averages over the rows would be biased. {instead}, which are corrected."
@@ -188,4 +188,4 @@ class ModelData:
             raise OptionError(f"Another package's averages would ignore the survey weights. {instead}, which use them.")
         analysis.refuse_edited()
         names = [*analysis.variables, *facts.offset_columns]
-        return analysis.call.used_rows(with_others=True).cleaned(names, analysis.problem.sample.layout)
+        return analysis.call.used_rows(with_others=True).cleaned(names, analysis.regression.sample.layout)

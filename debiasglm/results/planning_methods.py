@@ -58,7 +58,7 @@ class PlanningMethods:
         """
         outlook, rows = self._outlook(None), self._rows(n_total)
         if n_labeled is None:
-            n_labeled = np.unique(np.minimum(outlook.fit.problem.sample.n_labeled * 2 ** np.arange(4), rows))
+            n_labeled = np.unique(np.minimum(outlook.fit.regression.sample.n_labeled * 2 ** np.arange(4), rows))
         given = list(n_labeled) if np.iterable(n_labeled) and not isinstance(n_labeled, str) else [n_labeled]
         counts = [_count("n_labeled", count, outlook.fewest, rows) for count in given]
         _check_test(effect, alpha)
@@ -159,9 +159,12 @@ class PlanningMethods:
         ['x1', 'x2']
         """
         table, parts = self.compare().iloc[self._positions(terms)], {}
+        df = np.broadcast_to(self._facts.df if self._facts.use_t else np.inf, len(self._facts.params))[
+            self._positions(terms)
+        ]
         for source in _SOURCES:
             estimate = table[source].to_numpy()
-            lower, upper = interval(estimate, table[f"{source} SE"].to_numpy(), self._facts.df, alpha)
+            lower, upper = interval(estimate, table[f"{source} SE"].to_numpy(), df, alpha)
             parts[source] = pd.DataFrame({"estimate": estimate, "lower": lower, "upper": upper}, _flat(table.index))
         return forest_plot(parts, level=1 - alpha, scale=scale, ax=ax)
 
@@ -200,7 +203,7 @@ class PlanningMethods:
         'Power to detect 0.2 at level 0.05'
         """
         chosen, rows = self._positions(terms), self._rows(n_total)
-        now = self._analysis.problem.sample.n_labeled
+        now = self._analysis.regression.sample.n_labeled
         if n_labeled is None:
             start = max(min(now, rows) // 2, len(self._facts.params) + 1)
             n_labeled = np.unique(np.geomspace(start, rows, 60).round())
@@ -215,7 +218,7 @@ class PlanningMethods:
 
     def _rows(self, n_total: Any) -> int:
         if n_total is None:
-            return self._analysis.problem.sample.nobs
+            return self._analysis.regression.sample.nobs
         return _count("n_total", n_total, len(self._facts.params) + 1, np.inf)
 
     def _positions(self, terms: Any) -> Array:

@@ -11,11 +11,10 @@ from debiasglm.arrays import Array, columns_to_matrix
 from debiasglm.data.source import Source
 from debiasglm.errors import DataError, OptionError, check_choice, listing, rows, suggestion
 from debiasglm.inference.estimate import combined_df, interval, p_values, ratio
-from debiasglm.inference.rows import Rows
+from debiasglm.moments import Rows
 from debiasglm.results import averages
 from debiasglm.results.analysis import Analysis
 from debiasglm.results.averages import NO_OUTCOME, Average, Means
-from debiasglm.results.call import has_log_link
 from debiasglm.results.facts import Facts
 from debiasglm.results.response import Response
 
@@ -129,13 +128,13 @@ def requested_rows(analysis: Analysis, request: Request) -> tuple[Rows, pd.Index
 def sample_rows(analysis: Analysis, task: str) -> Rows:
     """All the sample's rows at once."""
     analysis.require_memory(task, "Pass the rows that you need, or ask for an average.")
-    if averages.needs_correction(analysis.problem):
+    if averages.needs_correction(analysis.regression):
         raise OptionError(
             f"{task} needs the true {listing(analysis.facts.predicted_covariates)}, which unlabelled rows lack; the "
             "LLM's value in its place would bring its bias back. Pass rows with true values, or ask for an average "
             "(get_prediction(average=True), get_margeff()), which is corrected."
         )
-    parts = averages.known_rows(analysis.problem)
+    parts = averages.known_rows(analysis.regression)
     x, weight = np.concatenate([part.x for part in parts]), np.concatenate([part.weight for part in parts])
     offsets = [part.offset for part in parts if part.offset is not None]
     return Rows(x, NO_OUTCOME, weight, np.concatenate(offsets) if offsets else None)
@@ -185,7 +184,7 @@ def new_frame(exog: Any, needed: list[str], optional: list[str]) -> pd.DataFrame
 
 def _offset(analysis: Analysis, request: Request, frame: pd.DataFrame | None, size: int) -> Array | None:
     facts, total = analysis.facts, None
-    if request.exposure is not None and not has_log_link(analysis.family):
+    if request.exposure is not None and not analysis.family.has_log_link:
         raise OptionError(f"exposure= needs a log link, which {facts.family!r} does not have.")
     if request.offset is not None and facts.by_class:
         raise OptionError("offset= is not supported with family='mnlogit'.")

@@ -10,7 +10,7 @@ import pandas as pd
 from debiasglm.errors import OptionError, check_choice, suggestion
 from debiasglm.inference.solver import MAXITER
 from debiasglm.results.analysis import Analysis
-from debiasglm.results.call import is_corrected
+from debiasglm.results.call import covariance_type
 
 _OPTIONS = ("cov_type", "cov_kwds", "maxiter", "disp", "use_t", "q")
 #: The options by which statsmodels' models choose a way to the estimate, or a scale that no sandwich depends on.
@@ -29,16 +29,23 @@ def refit(
     _refuse_others(others)
     facts, keywords = analysis.facts, dict(cov_kwds or {})
     groups, correction = keywords.pop("groups", None), keywords.pop("use_correction", None)
+    lags = keywords.pop("maxlags", None)
     if keywords:
         name = next(iter(keywords))
-        raise OptionError(f"cov_kwds takes 'groups' and 'use_correction', not {name!r}.{suggestion(name, ['groups'])}")
+        raise OptionError(
+            f"cov_kwds takes 'groups', 'maxlags' and 'use_correction', not {name!r}.{suggestion(name, ['groups'])}"
+        )
     if maxiter is not None and not (isinstance(maxiter, Integral) and int(maxiter) > 0):
         raise OptionError(f"maxiter={maxiter!r} must be a whole number above zero.")
     clustered = groups is not None or "cluster" in facts.options
-    corrected = facts.corrected if cov_type is None else is_corrected(cov_type, clustered)
-    changes: dict[str, Any] = {"corrected": corrected if correction is None else bool(correction)}
-    if changes["corrected"] == facts.corrected:
-        del changes["corrected"]
+    wanted = facts.cov_type if cov_type is None else covariance_type(cov_type, clustered)
+    if wanted != "HAC" and correction is not None:
+        wanted = "default" if correction else "HC0"
+    changes: dict[str, Any] = {} if wanted == facts.cov_type else {"cov_type": wanted}
+    if lags is not None or changes.get("cov_type") == "HAC":
+        if wanted != "HAC" or not (isinstance(lags, Integral) and int(lags) >= 0):
+            raise OptionError("cov_type='HAC' and cov_kwds={'maxlags': a whole number, 0 or more} go together.")
+        changes["maxlags"] = int(lags)
     if maxiter is not None and maxiter < MAXITER:  # a higher limit cannot change a fit that has converged
         changes["maxiter"] = int(maxiter)
     if q is not None and q != facts.q:
@@ -50,7 +57,7 @@ def refit(
                 analysis.call.spec, cluster=[_on_all_rows(analysis, way) for way in _ways(groups)]
             )
         analysis = Analysis.run(replace(analysis.call, **changes))
-    if use_t is None and "corrected" not in changes:
+    if use_t is None and "cov_type" not in changes:
         use_t = facts.use_t
     return analysis if use_t is None or use_t == analysis.facts.use_t else analysis.with_facts(use_t=bool(use_t))
 

@@ -6,9 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from debiasglm.arrays import Array
-from debiasglm.inference.rows import Rows
-from debiasglm.moments import Family
-from debiasglm.results.call import has_log_link
+from debiasglm.moments import Family, Rows
 
 _STEP = 1e-4  # balances rounding against truncation in a second difference
 
@@ -66,6 +64,6 @@ class Response:
 
     def _unit(self, eta: Array) -> float:
         """A large change in an index: 1 on a log or log-odds scale, else in the outcome's own units."""
-        if self.family.outcome in ("binary", "share", "classes", "ordered") or has_log_link(self.family):
+        if self.family.is_unit_free:
             return 1.0
         return float(np.abs(eta[np.isfinite(eta)]).sum()) / max(eta.size, 1) or 1.0

@@ -163,7 +163,7 @@ class DebiasedResults(Coefficients, PredictionMethods, PlanningMethods):
         ['1-0']
         """
         check_choice("term_name", term_name, self._terms)
-        if (factor := contrasts(self._analysis.problem.sample.layout.design, term_name)) is None:
+        if (factor := contrasts(self._analysis.regression.sample.layout.design, term_name)) is None:
             raise OptionError(f"{term_name!r} is not a single factor, so it has no levels to compare.")
         levels, coding = factor
         if coding.shape[1] != self._terms[term_name].shape[1]:

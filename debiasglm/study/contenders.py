@@ -5,11 +5,12 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from debiasglm.errors import OptionError, check_choice
-from debiasglm.methods.baselines import can_plug_in, fit_expert, fit_llm
+from debiasglm.learners.label_model import PlugIn
+from debiasglm.methods.baselines import fit_expert, fit_llm
 from debiasglm.methods.dsl import DSL
 from debiasglm.methods.fit import Fit
 from debiasglm.methods.ppi import PPI
-from debiasglm.methods.problem import Problem
+from debiasglm.methods.regression import Regression
 from debiasglm.reading import Block, Layout, Sample
 
 BASELINE = "expert"
@@ -17,7 +18,7 @@ BASELINE = "expert"
 
 @dataclass(frozen=True)
 class Contender:
-    fit: Callable[[Problem], Fit]
+    fit: Callable[[Regression], Fit]
     #: How its labelled rows are chosen: "uniform" or "designed". It is "none" if it uses no label.
     labels: str = "uniform"
     #: What it reads: "main" predictions as they are, all "predictions", or "everything", which adds the features.
@@ -46,7 +47,7 @@ def choose(names: Any, layout: Layout, learner: Any) -> dict[str, Contender]:
         "dsl": Contender(dsl),
         "dsl_designed": Contender(dsl, labels="designed"),
     }
-    possible = {name: each for name, each in known.items() if each.reads != "main" or can_plug_in(layout)}
+    possible = {name: each for name, each in known.items() if each.reads != "main" or PlugIn.is_possible(layout)}
     if names is None:
         return possible
     names = list(names) if isinstance(names, list | tuple | set) else [names]

@@ -7,7 +7,7 @@ import pandas as pd
 
 from debiasglm.arrays import Array
 from debiasglm.errors import DataError
-from debiasglm.methods.problem import Problem
+from debiasglm.methods.regression import Regression
 from debiasglm.planning.design import FLOOR, Design
 from debiasglm.planning.needs import needs_by_hunch
 from debiasglm.reading import Sample
@@ -22,12 +22,12 @@ class Draw:
 
     @classmethod
     def whole(cls, table: Sample) -> Draw:
-        return cls(np.arange(table.nobs), table.labeled.cluster)
+        return cls(np.arange(table.nobs), next(iter(table.labeled.clusters), None))
 
     @classmethod
     def of(cls, table: Sample, size: int, with_replacement: bool, random: np.random.Generator) -> Draw:
         """Draw rows, or else whole clusters, of which the last is cut at random to give `size` rows."""
-        codes = table.labeled.cluster
+        codes = cls.whole(table).clusters
         if size == table.nobs and not with_replacement:
             return cls.whole(table)
         if codes is None:
@@ -42,16 +42,18 @@ class Draw:
     def sample(self, table: Sample, labeled: Array | None = None, pi: Array | None = None) -> Sample:
         """These rows of a fully labelled table, with labels on all of them or on the `labeled` ones."""
         x = table.labeled.x.T.take(self.rows, axis=1).T  # column-major, on which the fits are faster
-        rows = table.labeled.take(self.rows, x=x, cluster=self.clusters)
+        rows = table.labeled.take(self.rows, x=x)
+        if self.clusters is not None:
+            rows = replace(rows, clusters=(self.clusters, *rows.clusters[1:]))
+            table = replace(table, cluster_ids=(pd.RangeIndex(self.clusters.max() + 1), *table.cluster_ids[1:]))
         if labeled is not None and pi is not None:
             rows = replace(rows, labeled=labeled, pi=pi)
-        clusters = None if self.clusters is None else pd.RangeIndex(self.clusters.max() + 1)
-        sample = replace(table, clusters=clusters).with_rows(rows)
+        sample = table.with_rows(rows)
         _refuse_absent_classes(sample)
         return sample
 
 
-def row_design(provisional: Problem) -> Design:
+def row_design(provisional: Regression) -> Design:
     """The design that `draw_sample` follows by default, for rows that are labelled by their predictions."""
     size = provisional.sample.nobs
     return Design(np.arange(size), np.zeros(size, int), needs_by_hunch(provisional, []), FLOOR)

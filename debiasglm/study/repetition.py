@@ -8,13 +8,13 @@ from threadpoolctl import threadpool_limits
 
 from debiasglm.arrays import Array
 from debiasglm.errors import DebiasError, OptionError
+from debiasglm.inference.estimate import interval
 from debiasglm.inference.solver import NoRoot
-from debiasglm.methods.fit import Fit
-from debiasglm.methods.problem import Problem
+from debiasglm.methods.fit import Fit, regression_of
+from debiasglm.methods.regression import Regression
 from debiasglm.moments import Family
 from debiasglm.planning.design import Design
 from debiasglm.reading import Sample
-from debiasglm.results.intervals import interval
 from debiasglm.study.contenders import BASELINE, Contender, narrowed
 from debiasglm.study.draws import Draw, row_design
 
@@ -31,7 +31,7 @@ class Experiment:
     provisional: Sample | None
     family: Family
     contenders: dict[str, Contender]
-    corrected: bool
+    cov_type: str
     alpha: float
     seed: int
 
@@ -71,14 +71,18 @@ class Repetition:
             return self.draw.sample(experiment.table, *(() if scheme == "none" else self.labels(scheme, n)))
 
         @cache
-        def problem(scheme: str, evidence: tuple[int, ...]) -> Problem:  # methods that share one share its learner
-            return Problem(narrowed(sample(scheme), evidence), experiment.family, experiment.corrected)
+        def regression(
+            scheme: str, evidence: tuple[int, ...]
+        ) -> Regression:  # methods that share one share its learner
+            return regression_of(narrowed(sample(scheme), evidence), experiment.family, experiment.cov_type)
 
         @cache
         def outcome(name: str) -> Outcome:
             contender = experiment.contenders[name]
             try:
-                return self._read(contender.fit(problem(contender.labels, contender.evidence(experiment.table.layout))))
+                return self._read(
+                    contender.fit(regression(contender.labels, contender.evidence(experiment.table.layout)))
+                )
             except OptionError:
                 raise
             except (DebiasError, NoRoot, np.linalg.LinAlgError) as error:
@@ -95,7 +99,7 @@ class Repetition:
     @cached_property
     def _design(self) -> Design:
         assert self.experiment.provisional is not None
-        return row_design(Problem(self.draw.sample(self.experiment.provisional), self.experiment.family))
+        return row_design(regression_of(self.draw.sample(self.experiment.provisional), self.experiment.family))
 
     def _stream(self, purpose: int) -> np.random.Generator:
         return np.random.default_rng(np.random.SeedSequence(self.experiment.seed, spawn_key=(*self._key, purpose)))
@@ -107,5 +111,5 @@ class Repetition:
 
 def limits(fit: Fit, alpha: float) -> tuple[Array, Array]:
     """The intervals that `conf_int` reports."""
-    df = fit.problem.df_resid if fit.problem.corrected else np.inf
+    df = fit.sandwich.df if fit.regression.design.is_adjusted else np.inf
     return interval(fit.params, np.sqrt(np.diag(fit.cov_params)), df, alpha)

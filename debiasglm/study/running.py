@@ -17,12 +17,12 @@ from debiasglm.data.source import Source
 from debiasglm.errors import DataError, OptionError, SamplingError, rows, suggestion
 from debiasglm.methods.baselines import fit_expert
 from debiasglm.methods.dsl import DSL
-from debiasglm.methods.problem import Problem
+from debiasglm.methods.fit import regression_of
 from debiasglm.moments import Family, get_family
 from debiasglm.planning.provisional import labeled_by_predictions
 from debiasglm.planning.tables import as_pandas
 from debiasglm.reading import Sample, Spec
-from debiasglm.results.call import Call, is_corrected
+from debiasglm.results.call import Call, covariance_type
 from debiasglm.results.facts import Facts
 from debiasglm.study.contenders import choose
 from debiasglm.study.draws import Draw
@@ -126,7 +126,7 @@ def benchmark(
     options = {"features": features, "cluster": cluster, "weights": weights, "offset": offset, "exposure": exposure}
     spec = Spec(formula, pred, missing=missing, engine=engine, namespace=caller_namespace(), **options)
     spec = replace(spec, outcome=get_family(family, q).outcome)
-    call = Call(DSL(), spec, data, family, q, is_corrected(cov_type, clustered=cluster is not None))
+    call = Call(DSL(), spec, data, family, q, covariance_type(cov_type, clustered=cluster is not None))
     table, model = _read_complete(call)
     sizes, contenders = grid(n_labeled, n_total, table.nobs), choose(methods, table.layout, learner)
     provisional = None
@@ -135,9 +135,9 @@ def benchmark(
 
     # By the repetitions' own route, so that one with every label has an error of exactly zero.
     with threadpool_limits(1):
-        reference = fit_expert(Problem(Draw.whole(table).sample(table), model, call.corrected))
+        reference = fit_expert(regression_of(Draw.whole(table).sample(table), model, call.cov_type))
     lower, upper = limits(reference, alpha)
-    experiment = Experiment(table, provisional, model, contenders, call.corrected, alpha, seed)
+    experiment = Experiment(table, provisional, model, contenders, call.cov_type, alpha, seed)
     cells = _run(experiment, sizes, reps, intervals, n_jobs, progress)
     return Benchmark(cells, pd.Series(reference.params, Facts.of(call, table, reference).index()), upper - lower, alpha)
 

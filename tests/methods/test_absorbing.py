@@ -12,7 +12,7 @@ from simulations import label, panel_study, repeat
 
 import debiasglm as dg
 from debiasglm.errors import IdentificationError
-from debiasglm.inference.fixed_effects import FixedEffects
+from debiasglm.moments.fixed_effects import FixedEffects
 
 BOTH = pytest.mark.parametrize("fit", [dg.ppi_glm, dg.dsl_glm])
 

@@ -10,11 +10,9 @@ from numpy.testing import assert_allclose
 from scipy.stats import norm
 from simulations import family_study, label, repeat
 from statsmodels.miscmodels.ordinal_model import OrderedModel
-from statsmodels.tools.numdiff import approx_fprime
 
 import debiasglm as dg
 from debiasglm.errors import DataError, OptionError
-from debiasglm.inference.rows import row_jacobian_products, row_scores, score_and_jacobian
 from debiasglm.moments import FAMILIES
 
 links = sm.families.links
@@ -40,18 +38,6 @@ def arguments(name, labels=400, design="equal", size=2000):
 
 def flat(values):
     return np.asarray(values).ravel(order="F")
-
-
-@EVERY
-def test_jacobian_is_the_derivative_of_the_score(name):
-    estimate = dg.ppi_glm(**arguments(name)).estimate
-    family, stack, theta = estimate.problem.family, estimate.setup.equation.labeled_stack, estimate.theta
-    numerical = approx_fprime(theta, lambda at: score_and_jacobian(family, stack, at)[0], centered=True)
-    score, jacobian = score_and_jacobian(family, stack, theta)
-    assert_allclose(jacobian, -numerical, atol=1e-6 * np.abs(jacobian).max())
-    assert_allclose(row_scores(family, stack, theta).sum(axis=0), score, atol=1e-8)
-    directions = np.tile(np.arange(len(theta)) + 1.0, (400, 1))
-    assert_allclose(row_jacobian_products(family, stack, theta, directions).sum(axis=0), jacobian @ directions[0])
 
 
 def statsmodels_fit(name, data):
@@ -158,7 +144,7 @@ def test_an_ordinal_offset_has_the_sign_of_a_term():
         ({"family": "logitt"}, OptionError, "Did you mean 'logit'"),
         ({"family": "ols", "q": 0.5}, OptionError, "quantile"),
         ({"family": "quantile", "q": 50}, OptionError, "between 0 and 1"),
-        ({"family": "poisson", "absorb": "d"}, OptionError, "family='ols' only"),
+        ({"family": "probit", "absorb": "d"}, OptionError, "'ols' or 'poisson' only"),
         ({"family": "mnlogit", "offset": "x"}, OptionError, "not supported"),
         ({"family": "gamma"}, DataError, "above zero"),
     ],

@@ -18,8 +18,8 @@ def res(study):
 
 def test_default_inference_is_t_on_the_labels(res):
     assert res.df_resid == res.n_labeled - 5
-    assert_allclose(res.pvalues, 2 * stats.t.sf(res.tvalues.abs(), res.df_resid))
-    assert_allclose(res.conf_int(0.2)[1], res.params + stats.t.ppf(0.9, res.df_resid) * res.bse)
+    assert_allclose(res.pvalues, 2 * stats.t.sf(res.tvalues.abs(), res.df))
+    assert_allclose(res.conf_int(0.2)[1], res.params + stats.t.ppf(0.9, res.df) * res.bse)
     tidy = res.tidy(0.2)
     assert_allclose(tidy, np.column_stack([res.params, res.bse, res.tvalues, res.pvalues, res.conf_int(0.2)]))
     assert res.t_test("x = 0").pvalue == pytest.approx(res.pvalues["x"])

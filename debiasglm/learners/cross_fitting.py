@@ -9,6 +9,7 @@ from tqdm import tqdm
 from debiasglm.arrays import Array, columns_to_matrix
 from debiasglm.data.partitions import Partitions
 from debiasglm.errors import DataError, OptionError, import_extra
+from debiasglm.learners.label_model import true_values
 from debiasglm.reading import Block, Codebook, Prediction, Sample
 
 FOLDS, REPEATS = 5, 3
@@ -24,7 +25,7 @@ def cross_fitted(sample: Sample, estimator: Any, seed: Any) -> Sample:
     layout, blocks = sample.layout, list(sample.blocks)
     inputs = np.vstack([_inputs(sample, block) for block in blocks])
     labeled = np.concatenate([block.labeled for block in blocks])
-    units = np.arange(len(labeled)) if sample.clusters is None else np.concatenate([b.cluster for b in blocks])
+    units = np.arange(len(labeled)) if not sample.cluster_ids else np.concatenate([b.clusters[0] for b in blocks])
     random = np.random.default_rng(seed)
     predicted = [np.zeros((len(labeled), target.width)) for target in layout.targets]
     with tqdm(total=REPEATS * FOLDS, desc="Cross-fitting", delay=2, leave=False) as progress:
@@ -33,8 +34,7 @@ def cross_fitted(sample: Sample, estimator: Any, seed: Any) -> Sample:
             for fold in np.unique(folds):
                 held, trained = folds == fold, folds[labeled] != fold
                 for target, total in zip(layout.targets, predicted, strict=True):
-                    truth = sample.labeled.y if target is layout.outcome else sample.labeled.covariates[target.name]
-                    assert truth is not None
+                    truth = true_values(layout, sample.labeled, target)
                     model = _fresh(estimator, int(random.integers(2**31)))
                     total[held] += _fit_predict(model, target, inputs[labeled][trained], truth[trained], inputs[held])
                 progress.update()

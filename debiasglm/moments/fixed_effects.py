@@ -8,6 +8,9 @@ from scipy.sparse import linalg
 
 from debiasglm.arrays import Array
 from debiasglm.errors import NoSolutionError
+from debiasglm.moments.moment import Rows
+
+_POISSON_STEPS = 50
 
 
 class FixedEffects:
@@ -22,7 +25,7 @@ class FixedEffects:
         self._others = [codes + start for codes, start in zip(others, starts, strict=False)]
         self._count = int(starts[-1])
         if others:
-            self._cross = sum(self._table(self.largest, codes, len(self.mass)) for codes in self._others)
+            self._cross: Any = sum(self._table(self.largest, codes, len(self.mass)) for codes in self._others)
             self._among: Any = sum(self._table(a, b, self._count) for a in self._others for b in self._others)
 
     def _table(self, first: Array, second: Array, height: int) -> sparse.csr_array:
@@ -33,6 +36,11 @@ class FixedEffects:
     def project(self, values: Array) -> Array:
         """The weighted least-squares fit of each column on the fixed effects."""
         return np.array([self.solve(self.weight * column) for column in values.T]).reshape(-1, len(values)).T
+
+    def leverages(self, rows: Array) -> Array:
+        """Some rows' shares in their own fitted effects: exact for one factor, and for balanced ones."""
+        shares = sum((1 / np.bincount(codes, self.weight))[codes[rows]] for codes in self.factors)
+        return np.minimum(self.weight[rows] * (shares - (len(self.factors) - 1) / self.weight.sum()), 1)
 
     def solve(self, loads: Array, rows: Array | slice = slice(None)) -> Array:
         """`D (D'WD)^-1 D' loads` for the dummies D, where only `rows` have a load and are wanted."""
@@ -58,10 +66,35 @@ class FixedEffects:
         return np.asarray(effects)
 
 
-def is_nested(levels: Array, cluster: Array | None) -> bool:
+def profile_poisson(factors: tuple[Array, ...], rows: Rows, outcome: Array | None) -> tuple[Array, Array]:
+    """A Poisson fit with fixed effects, as each row's centre and the offset that goes with its centred design.
+
+    With those, the slopes' score is the fit's own to first order. The effects match the totals of `rows.y`. The
+    slopes fit `outcome` if it is given, which may be negative.
+    """
+    # A level of zeros has no finite effect and no information; this keeps it finite.
+    totals = rows.weight * (rows.y[:, 0] + 1e-12 * rows.y.mean())
+    wanted = totals if outcome is None else rows.weight * outcome[:, 0]
+    mass = rows.weight * (1.0 if rows.offset is None else np.exp(rows.offset[:, 0] - rows.offset.max()))
+    sums, slopes = [np.bincount(codes, totals) for codes in factors], np.zeros(rows.x.shape[1])
+    for _ in range(_POISSON_STEPS):
+        for codes, total in zip(factors, sums, strict=True):
+            mass = mass * (total / np.maximum(np.bincount(codes, mass), 1e-300))[codes]
+        effects = FixedEffects(factors, mass)
+        centre = effects.project(rows.x)
+        within = rows.x - centre
+        step = np.linalg.lstsq((within.T * mass) @ within, (wanted - mass) @ within)[0]
+        change = within @ step + (effects.solve(totals - mass) if len(factors) > 1 else 0)
+        size = np.sqrt(mass @ np.square(change) / mass.sum())
+        if size < 1e-5:
+            break
+        slopes, mass = slopes + step / max(size, 1), mass * np.exp(np.clip(change / max(size, 1), -5, 5))
+    log_mean = np.log(np.maximum(mass / rows.weight, 1e-300)) + np.clip(change - within @ step, -5, 5)
+    return centre, (log_mean - within @ slopes)[:, None]
+
+
+def is_nested(levels: Array, cluster: Array) -> bool:
     """Whether each level lies within one cluster."""
-    if cluster is None:
-        return False
     home = np.zeros(levels.max() + 1, cluster.dtype)
     home[levels] = cluster
     return bool(np.array_equal(home[levels], cluster))

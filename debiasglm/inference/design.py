@@ -1,0 +1,148 @@
+"""Who could have been labelled, and what that implies for weights and for the noise of labelling."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from debiasglm.arrays import Array, group_sums
+from debiasglm.data.blocks import Block
+from debiasglm.errors import IdentificationError, OptionError
+from debiasglm.reading import Sample
+
+COV_TYPES = ("default", "HC0", "HC1", "HC2", "HC3", "HAC")
+_CLUMPED = 0.7  # labels in fewer than this share of the clusters that a draw of rows would reach were drawn by cluster
+
+
+@dataclass(frozen=True)
+class Grouping:
+    """Groups among the labelled rows, numbered below `count`. Without codes, each row is its own."""
+
+    codes: Array | None = None
+    count: int = 0
+
+    def sum(self, values: Array) -> Array:
+        return values if self.codes is None else group_sums(values, self.codes, self.count)
+
+    def spread(self, values: Array) -> Array:
+        """Give each row its group's value."""
+        return values if self.codes is None else values[self.codes]
+
+    @cached_property
+    def occupied(self) -> int:
+        """How many groups have a labelled row."""
+        return 0 if self.codes is None else int(np.count_nonzero(np.bincount(self.codes)))
+
+
+@dataclass(frozen=True)
+class LabelDesign:
+    """The labelled rows' probabilities, strata and clusters, and the covariance that is asked for."""
+
+    nobs: int
+    pi: Array
+    #: How many rows each label speaks for: `1/pi`, scaled so that a stratum's labels stand for exactly its rows.
+    boost: Array
+    strata: Grouping
+    #: The clusters, in each way of clustering.
+    ways: tuple[Grouping, ...] = ()
+    #: What was drawn for labelling: rows or clusters. If clusters, whether all their rows were then labelled.
+    drawn: Grouping = Grouping()
+    drawn_whole: bool = False
+    cov_type: str = "default"
+    maxlags: int | None = None
+    #: Whether the boosts add up to the rows, so that only the errors' spread around their mean is noise.
+    calibrated: bool = True
+
+    @classmethod
+    def of(cls, sample: Sample, cov_type: str = "default", maxlags: int | None = None) -> LabelDesign:
+        labeled, nobs = sample.labeled, sample.nobs
+        ways = tuple(Grouping(codes, len(ids)) for codes, ids in zip(labeled.clusters, sample.cluster_ids, strict=True))
+        _check(sample, ways, cov_type)
+        strata = Grouping(labeled.stratum if sample.strata else np.zeros(len(labeled), np.intp), sample.strata or 1)
+        counts = [way.count for way in ways] + [sample.strata] * bool(sample.strata)
+
+        def sizes(block: Block) -> tuple[Array, ...]:
+            codes = [each for each in (*block.clusters, block.stratum) if each is not None]
+            return tuple(np.bincount(each, minlength=count) for each, count in zip(codes, counts, strict=True))
+
+        rows = sample.blocks.sum(sizes) if counts and not sample.is_complete else ()
+        # Given how many rows were labelled, equal probabilities are the labelled share, whatever was stated.
+        pi = np.full(len(labeled), len(labeled) / nobs) if np.ptp(labeled.pi) == 0 else np.array(labeled.pi)
+        boost = _calibrated(1 / pi, strata, rows[-1] if rows and sample.strata else np.array([nobs]))
+        design = cls(nobs, pi, boost, strata, ways, cov_type=cov_type, maxlags=maxlags)
+        for way, size in zip(ways, rows, strict=False):
+            labels = way.sum(np.ones((len(pi), 1)))[:, 0]
+            whole = not np.any(labels * (size - labels))
+            if whole or way.occupied < _CLUMPED * np.sum(1 - (1 - len(pi) / nobs) ** size):
+                return replace(design, drawn=way, drawn_whole=whole)
+        return design
+
+    @property
+    def is_complete(self) -> bool:
+        return len(self.pi) == self.nobs
+
+    @property
+    def is_adjusted(self) -> bool:
+        """Whether the covariance is adjusted for few labels, rather than one of the textbook sandwiches."""
+        return self.cov_type in ("default", "HAC") and not (self.is_complete and self.cov_type == "HAC")
+
+    @property
+    def units(self) -> Grouping:
+        """The independent units: the first way's clusters, or else rows."""
+        return self.ways[0] if self.ways else Grouping()
+
+    def uncalibrated(self) -> LabelDesign:
+        """The design with the textbook weights, `1/pi`."""
+        return replace(self, boost=1 / self.pi, calibrated=bool(np.allclose(self.boost * self.pi, 1)))
+
+    def post_stratified(self, strata: Grouping, sizes: Array) -> LabelDesign:
+        """The design with other strata, of these sizes, for which their own labels are to stand."""
+        return replace(self, strata=strata, boost=_calibrated(self.boost, strata, sizes))
+
+    def without_labels(self) -> LabelDesign:
+        """The design under which no label counts, so that the stand-ins are taken for true."""
+        return replace(self, boost=np.zeros(len(self.pi)), calibrated=False)
+
+    def mean_gaps(self, gaps: Array) -> Array:
+        """For each stratum, the part of the labelled rows' gaps that is no noise, as its weight is fixed."""
+        if not self.calibrated or not (self.is_adjusted or self.strata.count > 1):
+            return np.zeros((self.strata.count, gaps.shape[1]))
+        excess = self.boost[:, None] - 1
+        if self.strata.count == 1:
+            return excess.T @ gaps / max(excess.sum(), 1e-300)
+        return self.strata.sum(excess * gaps) / np.maximum(self.strata.sum(excess), 1e-300)
+
+    def terms(self, stand_in: Array, gaps: Array, mean_gaps: Array) -> Array:
+        """What each labelled row adds to a corrected total, less what every row of its stratum would have."""
+        return stand_in + gaps + self._excess * (gaps - self.strata.spread(mean_gaps))
+
+    def noise(self, gaps: Array, pi: Array | None = None) -> Array:
+        """Rows whose cross-product is the covariance that labelling adds to a total; at another `pi`, if given."""
+        factor = np.sqrt(self.boost * np.maximum((self.boost if pi is None else 1 / pi) - 1, 0))
+        return self.drawn.sum(factor[:, None] * (gaps - self.strata.spread(self.mean_gaps(gaps))))
+
+    def df_resid(self, parameters: int) -> int:
+        """The labels less the parameters, or the labelled clusters less one if that is fewer."""
+        return min([len(self.pi) - parameters, *(way.occupied - 1 for way in self.ways)])
+
+    @cached_property
+    def _excess(self) -> Array:
+        """`boost - 1`, raised for the degree of freedom that each of several strata's means takes."""
+        labels = self.strata.spread(self.strata.sum(np.ones((len(self.pi), 1))))
+        lost = self.strata.count > 1 and self.is_adjusted
+        return (self.boost[:, None] - 1) * (np.sqrt(labels / np.maximum(labels - 1, 1)) if lost else 1)
+
+
+def _calibrated(boost: Array, strata: Grouping, sizes: Array) -> Array:
+    """Hajek's weights: each label counts once for its own row, and shares its stratum's unlabelled rows."""
+    labels, excess = strata.sum(np.column_stack([np.ones(len(boost)), boost - 1])).T
+    return 1 + (boost - 1) * strata.spread((sizes - labels) / np.where(excess > 0, excess, np.inf))
+
+
+def _check(sample: Sample, ways: tuple[Grouping, ...], cov_type: str) -> None:
+    if any(way.occupied < 2 for way in ways):
+        raise IdentificationError("All labelled rows are in one cluster. Label rows of several, or drop cluster=.")
+    if cov_type == "HAC" and ways:
+        raise OptionError("cov_type='HAC' takes the rows as one series, so it cannot be combined with clusters.")
+    if (cov_type == "HAC" or len(ways) > 1) and not sample.blocks.in_memory:
+        raise OptionError("Two-way clusters and cov_type='HAC' need all rows in memory. Pass data.compute().")

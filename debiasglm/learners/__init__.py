@@ -1,0 +1,1 @@
+"""Models of the true values given the evidence."""

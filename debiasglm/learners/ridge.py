@@ -1,0 +1,102 @@
+"""A penalised regression whose penalties the labels choose, with its leave-out fits."""
+
+from dataclasses import dataclass, replace
+from enum import IntEnum
+from functools import cached_property
+
+import numpy as np
+
+from debiasglm.arrays import Array
+from debiasglm.inference.covariance import left_out
+from debiasglm.inference.design import Grouping
+from debiasglm.inference.solver import solve_penalised
+from debiasglm.learners.choice import Choice
+from debiasglm.moments import Family, Rows
+
+# Penalties, in rows' worth of information.
+_NEGLIGIBLE, _FIRST_TRY = 1e-4, 8.0
+_CANDIDATES = 2.0 ** np.arange(-8, 13)
+
+
+class Role(IntEnum):
+    """What a coefficient is for. Those of each role but the first share a penalty."""
+
+    #: The constant and the main prediction.
+    FREE = 0
+    DESIGN = 1
+    #: Other predictions, and features.
+    FURTHER = 2
+    #: The answer's own coefficient for each class.
+    CONFUSION = 3
+
+
+@dataclass(frozen=True)
+class Ridge:
+    model: Family | Choice
+    rows: Rows
+    theta: Array
+    penalty: Array
+    #: The labelled rows' groups that were drawn together, and are left out together.
+    drawn: Grouping
+    leaves_out: bool = False
+
+    @classmethod
+    def fit(cls, model: Family | Choice, rows: Rows, roles: Array, drawn: Grouping, dispersed: bool) -> Ridge:
+        """`dispersed` says that the outcome's variance has a scale of its own, as a number's does."""
+        if isinstance(model, Choice):
+            (centre, unit), one_row = model.start(rows), 1 / model.classes
+        else:
+            constant = replace(rows, x=rows.x[:, :1])
+            level, unit = model.start(constant)
+            centre, one_row = np.append(level, np.zeros(len(roles) - 1)), model.sums(constant, level)[1].item()
+            one_row /= rows.weight.sum()
+
+        def solved(penalty: Array, start: Array, tolerance: float) -> Ridge:
+            theta = solve_penalised(model, [rows], np.diag(penalty), centre, start, unit, tolerance)
+            return cls(model, rows, theta, penalty, drawn)
+
+        if not roles.any():
+            return solved(np.full(len(roles), one_row * _NEGLIGIBLE), centre, 1e-3)
+        rough = solved(one_row * np.where(roles == Role.FREE, _NEGLIGIBLE, _FIRST_TRY), centre, 0.05)
+        return solved(*rough._likeliest(roles, centre, one_row, rough._dispersion() if dispersed else 1.0), 1e-3)
+
+    def mean(self, x: Array) -> Array:
+        eta = self.model.index(x, self.theta, None)
+        return self.model.mean(eta - self.model.index_changes(x, self._moves) if self.leaves_out else eta)
+
+    @cached_property
+    def held_out(self) -> Ridge:
+        """The fit for the labelled rows, each without its own group."""
+        return replace(self, leaves_out=True)
+
+    @cached_property
+    def _moves(self) -> Array:
+        model, rows, theta, drawn = self.model, self.rows, self.theta, self.drawn
+        inverse = np.linalg.inv(model.sums(rows, theta)[1] + np.diag(self.penalty))
+        totals = drawn.sum(model.scores(rows, theta))
+        moves = totals @ inverse
+        return drawn.spread(
+            left_out(totals, moves, drawn.sum(model.products(rows, theta, drawn.spread(moves)))) @ inverse
+        )
+
+    def _dispersion(self) -> float:
+        assert isinstance(self.model, Family)
+        mean = self.mean(self.rows.x)
+        squares = np.square(self.rows.y - mean) / self.model.variance(mean)
+        return float(np.average(squares[:, 0], weights=self.rows.weight)) + 1e-300
+
+    def _likeliest(self, roles: Array, centre: Array, one_row: float, dispersion: float) -> tuple[Array, Array]:
+        """Each role's penalty, averaged over its marginal likelihood by Laplace's method, and the fit to expect."""
+        score, jacobian = self.model.sums(self.rows, self.theta)
+        pull, penalty = score + jacobian @ (self.theta - centre), self.penalty.copy()
+        for role in np.unique(roles[roles != Role.FREE])[::-1]:
+            own, rest = np.flatnonzero(roles == role), np.flatnonzero(roles != role)
+            cross = jacobian[np.ix_(rest, own)]
+            explained = np.linalg.solve(jacobian[np.ix_(rest, rest)] + np.diag(penalty[rest]), cross).T
+            curvatures, axes = np.linalg.eigh(jacobian[np.ix_(own, own)] - explained @ cross)
+            sizes, strengths = np.square((pull[own] - explained @ pull[rest]) @ axes), one_row * _CANDIDATES[:, None]
+            curvatures = np.maximum(curvatures, 0)
+            evidence = np.sum(sizes / (curvatures + strengths) / dispersion - np.log1p(curvatures / strengths), axis=1)
+            likelihood = np.exp((evidence - evidence.max()) / 2)
+            penalty[own] = one_row * np.exp(likelihood @ np.log(_CANDIDATES) / likelihood.sum())
+        return penalty, centre + np.linalg.solve(jacobian + np.diag(penalty), pull)
