@@ -11,8 +11,8 @@ from debiasglm.methods.dsl import DSL
 from debiasglm.methods.ppi import PPI
 from debiasglm.reading import Spec
 from debiasglm.results import DebiasedResults
-from debiasglm.results.analysis import Analysis
-from debiasglm.results.call import Call, covariance_type
+from debiasglm.fitting.analysis import Analysis
+from debiasglm.fitting.call import Call, covariance_type
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

@@ -20,7 +20,7 @@ from debiasglm.planning.needs import Needs, needs_by_hunch
 from debiasglm.planning.provisional import labeled_by_predictions
 from debiasglm.reading import Spec
 from debiasglm.reading.spec import column_list
-from debiasglm.results.call import Call
+from debiasglm.fitting.call import Call
 
 
 def draw_sample(

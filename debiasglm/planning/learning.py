@@ -11,7 +11,7 @@ from debiasglm.inference.solver import NoRoot
 from debiasglm.methods.fit import regression_of
 from debiasglm.methods.regression import Regression
 from debiasglm.planning.needs import variances_by_labels
-from debiasglm.results.call import Call
+from debiasglm.fitting.call import Call
 
 
 def read_labels(call: Call) -> Regression | str:

@@ -15,7 +15,7 @@ from debiasglm.errors import DataError, OptionError
 from debiasglm.formula.formula import Formula
 from debiasglm.reading import Spec
 from debiasglm.reading.roles import Roles
-from debiasglm.results.call import Call
+from debiasglm.fitting.call import Call
 
 _MOST_CLASSES = 30
 _RAREST_CLASS = 0.002  # rarer answers are taken for stray text or codes

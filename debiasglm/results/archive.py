@@ -21,9 +21,9 @@ from debiasglm.moments import Family, get_family
 from debiasglm.reading import Spec
 from debiasglm.reading.portable import matrix_from, to_plain
 from debiasglm.reading.spec import column_list
-from debiasglm.results.analysis import Analysis
-from debiasglm.results.call import Call
-from debiasglm.results.facts import Facts
+from debiasglm.fitting.analysis import Analysis
+from debiasglm.fitting.call import Call
+from debiasglm.fitting.record import FitRecord
 from debiasglm.results.plain import Frozen, freeze, freeze_column, is_lost, thaw, thaw_column
 
 FORMAT, VERSION = "debiasglm result", 1
@@ -33,10 +33,10 @@ State = dict[str, Any]
 
 def archive(analysis: Analysis, with_rows: bool = True) -> State:
     """The state to save: builtins and NumPy arrays only."""
-    facts = asdict(analysis.facts)
-    facts["details"] = freeze(facts["details"])
+    record = asdict(analysis.record)
+    record["details"] = freeze(record["details"])
     if isinstance(analysis, Archived):
-        return analysis.state | {"facts": facts} | ({} if with_rows else {"rows": None})
+        return analysis.state | {"facts": record} | ({} if with_rows else {"rows": None})
     call, layout = analysis.call, analysis.regression.sample.layout
     objects = dict(layout.design.formula.namespace)
     method = vars(call.method).copy()
@@ -46,10 +46,10 @@ def archive(analysis: Analysis, with_rows: bool = True) -> State:
         "format": FORMAT,
         "version": VERSION,
         "release": sys.modules["debiasglm"].__version__,
-        "facts": facts,
+        "facts": record,
         "rows": None,
         "effective_labels": analysis.effective_labels,
-        "agreement": analysis.agreement,
+        "agreement": [row | {"commonest": ()} for row in analysis.agreement],
         "baselines": analysis.baselines,
         "variables": analysis.variables,
         "design": freeze(to_plain(layout)),
@@ -116,17 +116,17 @@ class Archived(Analysis):
                 f"release reads formats up to {VERSION}. Upgrade debiasglm."
             )
         self.state, self._supplied = state, dict(supplied)
-        facts = state["facts"] | {"details": thaw(state["facts"]["details"])}
-        if "corrected" in facts:
-            facts["cov_type"] = "default" if facts.pop("corrected") else "HC0"
-        self.facts = Facts(**facts)
+        record = state["facts"] | {"details": thaw(state["facts"]["details"])}
+        if "corrected" in record:
+            record["cov_type"] = "default" if record.pop("corrected") else "HC0"
+        self.record = FitRecord(**record)
         self.effective_labels, self.agreement = state["effective_labels"], state["agreement"]
         self.expert_only = state["baselines"]["Expert-only"]
         self.baselines, self.variables, self.in_memory = state["baselines"], state["variables"], True
 
     @cached_property
     def call(self) -> Call:  # type: ignore[override]
-        state, facts = self.state, self.facts
+        state, record = self.state, self.record
         if (rows := state["rows"]) is None:
             raise OptionError(
                 "This needs the rows, but the result was saved without them, from a Dask frame or with "
@@ -135,22 +135,22 @@ class Archived(Analysis):
         options = self._thawed("options")
         family = options.pop("family")
         data = pd.DataFrame({name: thaw_column(column) for name, column in rows["columns"].items()}, rows["index"])
-        spec = Spec(facts.formula, **rows["arguments"], namespace=self._thawed("namespace"))
+        spec = Spec(record.formula, **rows["arguments"], namespace=self._thawed("namespace"))
         return Call(
             (PPI if state["method"] == "ppi" else DSL)(**options),
             spec,
             data,
             family,
-            facts.q,
-            facts.cov_type,
-            maxlags=facts.maxlags,
+            record.q,
+            record.cov_type,
+            maxlags=record.maxlags,
         )
 
     @cached_property
     def family(self) -> Family:
-        family, facts = get_family(self._object("options", "family"), self.facts.q), self.facts
-        has_classes = facts.kind in ("classes", "ordered")
-        return replace(family, indices=len(facts.levels) - 1) if has_classes else family  # type: ignore[type-var]
+        family, record = get_family(self._object("options", "family"), self.record.q), self.record
+        has_classes = record.kind in ("classes", "ordered")
+        return replace(family, indices=len(record.levels) - 1) if has_classes else family  # type: ignore[type-var]
 
     def matrix(self, frame: pd.DataFrame) -> Array:
         return matrix_from(thaw(self.state["design"]), self._thawed("namespace"))(frame)

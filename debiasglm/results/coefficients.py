@@ -12,7 +12,7 @@ from statsmodels.stats.contrast import ContrastResults, WaldTestResults
 from debiasglm.arrays import Array
 from debiasglm.errors import OptionError, listing
 from debiasglm.inference.estimate import Estimate
-from debiasglm.results.facts import Facts
+from debiasglm.fitting.record import FitRecord
 from debiasglm.results.refusals import RESULT_MEMBERS, refuse_member
 
 
@@ -25,14 +25,14 @@ class Coefficients(Estimate, ResultsWrapper):
 
     model: Any
 
-    def __init__(self, facts: Facts, df: Any = None) -> None:
-        df = facts.df if df is None else df
-        super().__init__(facts.params, facts.covariance, np.where(np.isinf(df), facts.df_resid, df), facts.index())
-        self._facts, self.use_t = facts, facts.use_t
-        self.nobs, self.n_labeled, self.df_resid = facts.nobs, facts.n_labeled, facts.df_resid
-        self.k_constant = int(facts.names[0] == "Intercept")
+    def __init__(self, record: FitRecord, df: Any = None) -> None:
+        df = record.df if df is None else df
+        super().__init__(record.params, record.covariance, np.where(np.isinf(df), record.df_resid, df), record.index())
+        self._record, self.use_t = record, record.use_t
+        self.nobs, self.n_labeled, self.df_resid = record.nobs, record.n_labeled, record.df_resid
+        self.k_constant = int(record.names[0] == "Intercept")
         self.df_model = len(self._slopes)
-        self.cov_type = _covariance_name(facts)
+        self.cov_type = _covariance_name(record)
 
     def __getattr__(self, name: str) -> Any:
         return refuse_member(self, name, RESULT_MEMBERS)
@@ -52,13 +52,13 @@ class Coefficients(Estimate, ResultsWrapper):
         >>> [equation.model.endog_names for equation in res.equations]
         ['grade=1', 'grade=2']
         """
-        facts = self._facts
-        if not facts.by_class:
+        record = self._record
+        if not record.by_class:
             return [self]
         found = []
-        for level, own in zip(facts.levels[1:], self._positions_by_class, strict=True):
+        for level, own in zip(record.levels[1:], self._positions_by_class, strict=True):
             numbers = {"params": self._values[own], "covariance": self._block(own)}
-            part = replace(facts, outcome=f"{facts.outcome}={level}", kind="number", **numbers)
+            part = replace(record, outcome=f"{record.outcome}={level}", kind="number", **numbers)
             found.append(equation := Coefficients(part, self._t_df[own]))
             equation.model = SimpleNamespace(endog_names=part.outcome, exog_names=part.names)
         return found
@@ -66,7 +66,7 @@ class Coefficients(Estimate, ResultsWrapper):
     def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
         """Confidence intervals of level ``1 - alpha``, with a row per parameter."""
         limits = super().conf_int(alpha)
-        return limits.set_axis(["lower", "upper"], axis=1) if self._facts.by_class else limits
+        return limits.set_axis(["lower", "upper"], axis=1) if self._record.by_class else limits
 
     @property
     def fvalue(self) -> float:
@@ -125,34 +125,34 @@ class Coefficients(Estimate, ResultsWrapper):
 
     @property
     def _positions_by_class(self) -> Array:
-        return np.arange(len(self._values)).reshape(-1, len(self._facts.names))
+        return np.arange(len(self._values)).reshape(-1, len(self._record.names))
 
     @property
     def _terms(self) -> dict[str, Array]:
         """The positions of each term's parameters, a row per class."""
-        hidden, positions = self._facts.hidden_columns, self._positions_by_class
-        spans = ((name, start - hidden, stop - hidden) for name, (start, stop) in self._facts.terms.items())
+        hidden, positions = self._record.hidden_columns, self._positions_by_class
+        spans = ((name, start - hidden, stop - hidden) for name, (start, stop) in self._record.terms.items())
         return {name: positions[:, start:stop] for name, start, stop in spans if 0 <= start < stop}
 
     @property
     def _slopes(self) -> Array:
-        facts = self._facts
-        return self._positions_by_class[:, self.k_constant : len(facts.columns) - facts.hidden_columns].ravel()
+        record = self._record
+        return self._positions_by_class[:, self.k_constant : len(record.columns) - record.hidden_columns].ravel()
 
     def _labels(self) -> pd.Index:
-        return self._facts.index((self._facts.outcome, None))
+        return self._record.index((self._record.outcome, None))
 
     def _shaped(self, flat: Array) -> Any:
-        names = self._facts.names
-        if self._facts.by_class:
+        names = self._record.names
+        if self._record.by_class:
             return pd.DataFrame(flat.reshape(-1, len(names)).T, names, copy=True)
         return pd.Series(flat, names, copy=True)
 
     def _hypothesis_names(self) -> list[str]:
-        return [f"y{level}_{name}" for level, name in self._index] if self._facts.by_class else self._facts.names
+        return [f"y{level}_{name}" for level, name in self._index] if self._record.by_class else self._record.names
 
 
-def _covariance_name(facts: Facts) -> str:
-    if facts.clusters:
-        return "cluster" if facts.cov_type == "default" else f"cluster {facts.cov_type}"
-    return "small-sample" if facts.cov_type == "default" else facts.cov_type
+def _covariance_name(record: FitRecord) -> str:
+    if record.clusters:
+        return "cluster" if record.cov_type == "default" else f"cluster {record.cov_type}"
+    return "small-sample" if record.cov_type == "default" else record.cov_type

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from debiasglm.results.analysis import Analysis
+from debiasglm.fitting.analysis import Analysis
 
 #: Two variances that rest on fewer labels than this are each uncertain by a third, and their ratio by more.
 _FEW = 20
@@ -20,39 +20,39 @@ class Gain(NamedTuple):
 
 def gain(analysis: Analysis) -> Gain:
     """The typical coefficient's standard error against that of the expert-only fit in `compare()`."""
-    facts, alone = analysis.facts, analysis.expert_only
-    if facts.n_labeled == facts.nobs:
+    record, alone = analysis.record, analysis.expert_only
+    if record.n_labeled == record.nobs:
         return Gain("Every row is labelled, so this is the ordinary fit and the predictions play no part.")
     if isinstance(alone, str):
         return Gain("The labels alone give no estimate to compare this one with; compare() says why.")
-    width = float(np.median(facts.se / alone[1]))
+    width = float(np.median(record.se / alone[1]))
     change = (
         f"intervals are {abs(1 - width):.0%} {'narrower' if width < 1.005 else 'wider'} than from the labels alone."
     )
     typical = float(np.median(worth := analysis.effective_labels))
     if limit := _other_limit(analysis, typical):
         return Gain(f"With the predictions, {change} {limit}")
-    if typical > facts.nobs:  # under unequal pi, the labels alone can do far worse than a uniform sample
+    if typical > record.nobs:  # under unequal pi, the labels alone can do far worse than a uniform sample
         return Gain(f"With the predictions, {change}")
-    low, high = worth.min(), min(worth.max(), facts.nobs)
+    low, high = worth.min(), min(worth.max(), record.nobs)
     span = f" ({low:,.0f} to {high:,.0f} by term)" if high - low >= 1 else ""
     text = (
-        f"With the predictions, {facts.n_labeled:,} labels give the precision of about {typical:,.0f}{span}: {change}"
+        f"With the predictions, {record.n_labeled:,} labels give the precision of about {typical:,.0f}{span}: {change}"
     )
     return Gain(text + _advice(analysis, width), typical)
 
 
 def _other_limit(analysis: Analysis, worth: float) -> str | None:
     """What bounds the gain apart from the predictions' accuracy. Variance does not then fall as one over the labels."""
-    facts = analysis.facts
-    if facts.clusters:
+    record = analysis.record
+    if record.clusters:
         return (
-            f"Their width also reflects how the {facts.clusters[0]:,} clusters differ, which neither predictions nor "
+            f"Their width also reflects how the {record.clusters[0]:,} clusters differ, which neither predictions nor "
             "labels can reduce; power() shows what more labels would do."
         )
     if (unread := _unread(analysis)) > 0.5:
         return f"{unread:.0%} of the answers could not be read, and those rows add little."
-    if facts.nobs < 2 * facts.n_labeled:
+    if record.nobs < 2 * record.n_labeled:
         return "Most rows are labelled already, which leaves little to gain."
     if rare := [row for row in analysis.agreement if row.get("rarest_count", _FEW) < _FEW]:
         row = min(rare, key=lambda row: row["rarest_count"])
@@ -60,10 +60,10 @@ def _other_limit(analysis: Analysis, worth: float) -> str | None:
             f"That figure is rough, as {row['variable']} is {row['rarest']} on only {row['rarest_count']} of the "
             "labelled rows."
         )
-    if facts.warnings:
+    if record.warnings:
         return "With so few labels, that figure is rough."
-    if facts.equal_pi and facts.nobs < 2 * worth:
-        return f"Most of the remaining error would stay with all {facts.nobs:,} rows labelled: the rows are the limit."
+    if record.equal_pi and record.nobs < 2 * worth:
+        return f"Most of the remaining error would stay with all {record.nobs:,} rows labelled: the rows are the limit."
     return None
 
 
@@ -72,17 +72,17 @@ def _unread(analysis: Analysis) -> float:
     counts: dict[str, list[int]] = {}
     for row in analysis.agreement:
         counts.setdefault(row["variable"], []).append(row["unusable"])
-    return max(map(min, counts.values()), default=0) / analysis.facts.nobs
+    return max(map(min, counts.values()), default=0) / analysis.record.nobs
 
 
 def _advice(analysis: Analysis, width: float) -> str:
-    facts, unread = analysis.facts, _unread(analysis)
-    explained = (1 - width**2) / (1 - facts.n_labeled / facts.nobs)
+    record, unread = analysis.record, _unread(analysis)
+    explained = (1 - width**2) / (1 - record.n_labeled / record.nobs)
     if explained >= _LITTLE:
         return ""
-    if facts.details.get("lam") == 0 and facts.fixed_lam:
+    if record.details.get("lam") == 0 and record.fixed_lam:
         return " With lam=0 the predictions are not used."
-    if facts.fixed_lam or facts.details.get("learner", "") is None:
+    if record.fixed_lam or record.details.get("learner", "") is None:
         return " The default, which learns how far to trust the predictions, may gain more."
     if explained >= _LITTLE * (1 - unread) and unread:
         return f" {unread:.0%} of the answers could not be read, and those rows add little."

@@ -14,9 +14,9 @@ from statsmodels.genmod import families
 
 from debiasglm.arrays import Array
 from debiasglm.errors import DataError, DebiasError, OptionError, listing
-from debiasglm.results import predicting
-from debiasglm.results.analysis import Analysis
-from debiasglm.results.averages import needs_correction
+from debiasglm.postestimation import predictions
+from debiasglm.fitting.analysis import Analysis
+from debiasglm.postestimation.averages import needs_correction
 from debiasglm.results.refusals import MODEL_MEMBERS, refuse_member
 
 #: A call whose variables marginaleffects cannot find in a formula, such as center(x).
@@ -55,16 +55,16 @@ class Model:
     """The model behind a result."""
 
     def __init__(self, analysis: Analysis, result: Any) -> None:
-        facts = analysis.facts
+        record = analysis.record
         self._analysis, self.fit = analysis, result.fit
         self.nobs, self.k_constant = result.nobs, result.k_constant
         self.df_model, self.df_resid = result.df_model, result.df_resid
-        if facts.by_class:
-            self.J, self.K = len(facts.levels), len(facts.names)
-        self.formula, self.endog_names, self.exog_names = facts.formula, facts.outcome, facts.names
-        self.data = ModelData(analysis, is_opaque=bool(_OPAQUE_CALL.search(facts.formula)))
+        if record.by_class:
+            self.J, self.K = len(record.levels), len(record.names)
+        self.formula, self.endog_names, self.exog_names = record.formula, record.outcome, record.names
+        self.data = ModelData(analysis, is_opaque=bool(_OPAQUE_CALL.search(record.formula)))
         if self.data.is_opaque:
-            self.formula = formula = _CallableFormula(facts.formula)
+            self.formula = formula = _CallableFormula(record.formula)
             formula.data = self.data
 
     def __getattr__(self, name: str) -> Any:
@@ -83,7 +83,7 @@ class Model:
     @property
     def family(self) -> families.Family:
         """The family and link, as statsmodels' GLM takes them."""
-        name = self._analysis.facts.family
+        name = self._analysis.record.family
         if name in ("mnlogit", "ordinal", "quantile"):
             raise AttributeError(f"A {name} regression is no generalised linear model, so it has no family.")
         with _as_attribute():
@@ -92,9 +92,9 @@ class Model:
 
     def predict(self, params: Any, exog: Any) -> Array:
         """The mean at any parameters, for rows of the design with their offset, if any, as a last column."""
-        facts, exog = self._analysis.facts, np.asarray(exog, float)
-        free = replace(facts, params=np.ravel(params, order="F")).free
-        width, family = len(facts.columns), self._analysis.family
+        record, exog = self._analysis.record, np.asarray(exog, float)
+        free = replace(record, params=np.ravel(params, order="F")).free
+        width, family = len(record.columns), self._analysis.family
         mean = family.mean(family.index(exog[:, :width], free, exog[:, width:] if exog.shape[1] > width else None))
         return mean[:, 0] if mean.shape[1] == 1 else mean
 
@@ -104,8 +104,8 @@ class ModelData:
 
     def __init__(self, analysis: Analysis, is_opaque: bool) -> None:
         self._analysis, self.is_opaque = analysis, is_opaque
-        self.param_names = self.xnames = analysis.facts.names
-        self.ynames = analysis.facts.outcome
+        self.param_names = self.xnames = analysis.record.names
+        self.ynames = analysis.record.outcome
 
     @property
     def row_labels(self) -> pd.Index:
@@ -117,7 +117,7 @@ class ModelData:
     @cached_property
     def exog(self) -> Array:
         with _as_attribute():
-            return predicting.sample_rows(self._analysis, "exog").x[:, self._analysis.facts.hidden_columns :]
+            return predictions.sample_rows(self._analysis, "exog").x[:, self._analysis.record.hidden_columns :]
 
     @property
     def orig_exog(self) -> pd.DataFrame:
@@ -153,10 +153,10 @@ class ModelData:
                 f"marginaleffects drops the rows on which {listing(gaps)} is missing, which may leave just the "
                 "labelled ones. Take such columns out of newdata=."
             )
-        frame = predicting.new_frame(frame, analysis.variables, analysis.facts.offset_columns)
+        frame = predictions.new_frame(frame, analysis.variables, analysis.record.offset_columns)
         for name, levels in self._levels.items():
             frame[name] = pd.Categorical(frame[name]).rename_categories(levels)
-        rows = predicting.requested_rows(analysis, predicting.Request(frame))[0]
+        rows = predictions.requested_rows(analysis, predictions.Request(frame))[0]
         return None, rows.x if rows.offset is None else np.hstack([rows.x, rows.offset])
 
     @cached_property
@@ -175,17 +175,17 @@ class ModelData:
 
     @cached_property
     def _rows(self) -> pd.DataFrame:
-        analysis, facts = self._analysis, self._analysis.facts
+        analysis, record = self._analysis, self._analysis.record
         instead = "Use get_margeff() or get_prediction(average=True)"
-        predicting.refuse_absorbed(facts)
+        predictions.refuse_absorbed(record)
         analysis.require_memory("Handing the rows to another package", f"{instead}.")
         if needs_correction(analysis.regression):
             raise OptionError(
-                f"The true {listing(facts.predicted_covariates)} is known on labelled rows only, so another package's "
+                f"The true {listing(record.predicted_covariates)} is known on labelled rows only, so another package's "
                 f"averages over the rows would be biased. {instead}, which are corrected."
             )
-        if "weights" in facts.options:
+        if "weights" in record.options:
             raise OptionError(f"Another package's averages would ignore the survey weights. {instead}, which use them.")
         analysis.refuse_edited()
-        names = [*analysis.variables, *facts.offset_columns]
+        names = [*analysis.variables, *record.offset_columns]
         return analysis.call.used_rows(with_others=True).cleaned(names, analysis.regression.sample.layout)

@@ -13,9 +13,9 @@ from debiasglm.inference.estimate import check_alpha, interval
 from debiasglm.methods.power import Forecast
 from debiasglm.plots.forest import forest_plot
 from debiasglm.plots.power import power_plot
-from debiasglm.results.analysis import Analysis
-from debiasglm.results.budgets import Goal, Outlook, cheapest, least
-from debiasglm.results.facts import Facts
+from debiasglm.fitting.analysis import Analysis
+from debiasglm.postestimation.budgets import Goal, Outlook, cheapest, least
+from debiasglm.fitting.record import FitRecord
 
 _SOURCES = ("LLM-only", "Expert-only", "Corrected")
 
@@ -24,7 +24,7 @@ class PlanningMethods:
     """The members of a result that look ahead to more labels, and its plots."""
 
     _analysis: Analysis
-    _facts: Facts
+    _record: FitRecord
     compare: Callable[[], pd.DataFrame]
 
     def power(
@@ -63,7 +63,7 @@ class PlanningMethods:
         counts = [_count("n_labeled", count, outlook.fewest, rows) for count in given]
         _check_test(effect, alpha)
         values = [outlook.se(n, rows) if effect is None else outlook.power(n, rows, effect, alpha) for n in counts]
-        return pd.DataFrame(values, pd.Index(counts, name="n_labeled"), self._facts.index(), dtype=float)
+        return pd.DataFrame(values, pd.Index(counts, name="n_labeled"), self._record.index(), dtype=float)
 
     def labels_needed(
         self,
@@ -159,7 +159,7 @@ class PlanningMethods:
         ['x1', 'x2']
         """
         table, parts = self.compare().iloc[self._positions(terms)], {}
-        df = np.broadcast_to(self._facts.df if self._facts.use_t else np.inf, len(self._facts.params))[
+        df = np.broadcast_to(self._record.df if self._record.use_t else np.inf, len(self._record.params))[
             self._positions(terms)
         ]
         for source in _SOURCES:
@@ -205,7 +205,7 @@ class PlanningMethods:
         chosen, rows = self._positions(terms), self._rows(n_total)
         now = self._analysis.regression.sample.n_labeled
         if n_labeled is None:
-            start = max(min(now, rows) // 2, len(self._facts.params) + 1)
+            start = max(min(now, rows) // 2, len(self._record.params) + 1)
             n_labeled = np.unique(np.geomspace(start, rows, 60).round())
         table = self.power(n_labeled, n_total=n_total, effect=effect, alpha=alpha).iloc[:, chosen].sort_index()
         label = None if effect is None else f"Power to detect {effect:g} at level {alpha:g}"
@@ -214,16 +214,16 @@ class PlanningMethods:
     def _outlook(self, terms: Any) -> Outlook:
         analysis, chosen = self._analysis, self._positions(terms)
         fixed_lam = getattr(analysis.call.method, "lam", "auto") != "auto"
-        return Outlook(analysis.estimate, Forecast.of(analysis.estimate, fixed_lam), chosen, self._facts.use_t)
+        return Outlook(analysis.estimate, Forecast.of(analysis.estimate, fixed_lam), chosen, self._record.use_t)
 
     def _rows(self, n_total: Any) -> int:
         if n_total is None:
             return self._analysis.regression.sample.nobs
-        return _count("n_total", n_total, len(self._facts.params) + 1, np.inf)
+        return _count("n_total", n_total, len(self._record.params) + 1, np.inf)
 
     def _positions(self, terms: Any) -> Array:
         """Where the named coefficients are among the parameters."""
-        index = self._facts.index()
+        index = self._record.index()
         if terms is None:
             return np.arange(len(index))
         names, is_pair = index.get_level_values(-1), index.nlevels > 1 and isinstance(terms, tuple) and len(terms) == 2

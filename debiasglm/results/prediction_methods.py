@@ -6,10 +6,10 @@ import pandas as pd
 lazy from scipy import stats
 
 from debiasglm.errors import OptionError
-from debiasglm.results import predicting
-from debiasglm.results.analysis import Analysis
-from debiasglm.results.margins import Margins, marginal_effects
-from debiasglm.results.predicting import PredictionResults, Request
+from debiasglm.postestimation import predictions
+from debiasglm.fitting.analysis import Analysis
+from debiasglm.postestimation.margins import Margins, marginal_effects
+from debiasglm.postestimation.predictions import PredictionResults, Request
 
 
 class PredictionMethods:
@@ -54,7 +54,7 @@ class PredictionMethods:
         >>> res.predict({"x1": [-9, 9]}).round(1).tolist()
         [0.0, 1.0]
         """
-        return predicting.predict(self._analysis, Request(exog, transform, which, offset, exposure))
+        return predictions.predict(self._analysis, Request(exog, transform, which, offset, exposure))
 
     def get_prediction(
         self,
@@ -95,7 +95,7 @@ class PredictionMethods:
         ['predicted', 'se', 'ci_lower', 'ci_upper']
         """
         request = Request(exog, transform, which, offset, exposure)
-        found = predicting.prediction(self._analysis, request, average, agg_weights)
+        found = predictions.prediction(self._analysis, request, average, agg_weights)
         if row_labels is not None:
             found.row_labels = pd.Index(row_labels)
         return found
@@ -136,7 +136,7 @@ class PredictionMethods:
 
     def get_distribution(self, exog: Any = None, transform: bool = True, **options: Any) -> Any:
         """The SciPy distribution of a 0/1 outcome or a Poisson count on each row. The arguments are `predict`'s."""
-        name = self._analysis.facts.family.lower()
+        name = self._analysis.record.family.lower()
         if not name.startswith(("logit", "probit", "binomial", "poisson")):
             raise OptionError("A distribution needs the residuals' spread, and so the true values of every row.")
         mean = self.predict(exog, transform, **options)
@@ -151,5 +151,5 @@ class PredictionMethods:
     def fittedvalues(self) -> pd.Series | pd.DataFrame:
         """For each row of the fit, as in statsmodels: the linear predictor of a discrete model, else the mean."""
         analysis = self._analysis
-        values = self.predict(which="linear" if analysis.facts.family in predicting.DISCRETE else "mean")
+        values = self.predict(which="linear" if analysis.record.family in predictions.DISCRETE else "mean")
         return (pd.Series if values.ndim == 1 else pd.DataFrame)(values, self.model.data.row_labels)

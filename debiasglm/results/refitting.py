@@ -9,8 +9,8 @@ import pandas as pd
 
 from debiasglm.errors import OptionError, check_choice, suggestion
 from debiasglm.inference.solver import MAXITER
-from debiasglm.results.analysis import Analysis
-from debiasglm.results.call import covariance_type
+from debiasglm.fitting.analysis import Analysis
+from debiasglm.fitting.call import covariance_type
 
 _OPTIONS = ("cov_type", "cov_kwds", "maxiter", "disp", "use_t", "q")
 #: The options by which statsmodels' models choose a way to the estimate, or a scale that no sandwich depends on.
@@ -27,7 +27,7 @@ def refit(
 ) -> Analysis:
     """The analysis under these options, which is fitted again only if they change it."""
     _refuse_others(others)
-    facts, keywords = analysis.facts, dict(cov_kwds or {})
+    record, keywords = analysis.record, dict(cov_kwds or {})
     groups, correction = keywords.pop("groups", None), keywords.pop("use_correction", None)
     lags = keywords.pop("maxlags", None)
     if keywords:
@@ -37,18 +37,18 @@ def refit(
         )
     if maxiter is not None and not (isinstance(maxiter, Integral) and int(maxiter) > 0):
         raise OptionError(f"maxiter={maxiter!r} must be a whole number above zero.")
-    clustered = groups is not None or "cluster" in facts.options
-    wanted = facts.cov_type if cov_type is None else covariance_type(cov_type, clustered)
+    clustered = groups is not None or "cluster" in record.options
+    wanted = record.cov_type if cov_type is None else covariance_type(cov_type, clustered)
     if wanted != "HAC" and correction is not None:
         wanted = "default" if correction else "HC0"
-    changes: dict[str, Any] = {} if wanted == facts.cov_type else {"cov_type": wanted}
+    changes: dict[str, Any] = {} if wanted == record.cov_type else {"cov_type": wanted}
     if lags is not None or changes.get("cov_type") == "HAC":
         if wanted != "HAC" or not (isinstance(lags, Integral) and int(lags) >= 0):
             raise OptionError("cov_type='HAC' and cov_kwds={'maxlags': a whole number, 0 or more} go together.")
         changes["maxlags"] = int(lags)
     if maxiter is not None and maxiter < MAXITER:  # a higher limit cannot change a fit that has converged
         changes["maxiter"] = int(maxiter)
-    if q is not None and q != facts.q:
+    if q is not None and q != record.q:
         changes["q"] = q
     if changes or groups is not None:
         analysis.refuse_edited()
@@ -58,8 +58,8 @@ def refit(
             )
         analysis = Analysis.run(replace(analysis.call, **changes))
     if use_t is None and "cov_type" not in changes:
-        use_t = facts.use_t
-    return analysis if use_t is None or use_t == analysis.facts.use_t else analysis.with_facts(use_t=bool(use_t))
+        use_t = record.use_t
+    return analysis if use_t is None or use_t == analysis.record.use_t else analysis.with_record(use_t=bool(use_t))
 
 
 def _refuse_others(others: dict[str, Any]) -> None:

@@ -15,7 +15,7 @@ from debiasglm.errors import DebiasWarning, OptionError, check_choice, warn
 from debiasglm.formula.contrasts import contrasts
 from debiasglm.inference.text_tables import FrameSummary, Summary
 from debiasglm.methods.fit import Fit
-from debiasglm.results.analysis import Analysis
+from debiasglm.fitting.analysis import Analysis
 from debiasglm.results.archive import Archived, archive
 from debiasglm.results.coefficients import Coefficients
 from debiasglm.results.model import Model
@@ -61,7 +61,7 @@ class DebiasedResults(Coefficients, PredictionMethods, PlanningMethods):
     family, J, K = map(_of_model, ("family", "J", "K"))
 
     def __init__(self, analysis: Analysis) -> None:
-        super().__init__(analysis.facts)
+        super().__init__(analysis.record)
         self._analysis = analysis
         self.mle_retvals, self.mle_settings = {"converged": True, "warnflag": 0}, {"optimizer": self.method}
         self.cov_kwds = {"description": f"Standard errors are robust ({self.cov_type}).", "use_t": self.use_t}
@@ -94,7 +94,7 @@ class DebiasedResults(Coefficients, PredictionMethods, PlanningMethods):
     @property
     def effective_n(self) -> pd.Series:
         """For each term, how many labels an expert-only fit would need to be as precise."""
-        return pd.Series(self._analysis.effective_labels, self._facts.index(), name="effective_n", copy=True)
+        return pd.Series(self._analysis.effective_labels, self._record.index(), name="effective_n", copy=True)
 
     @property
     def agreement(self) -> pd.DataFrame:
@@ -123,14 +123,14 @@ class DebiasedResults(Coefficients, PredictionMethods, PlanningMethods):
         >>> list(res.compare().columns)
         ['LLM-only', 'LLM-only SE', 'Expert-only', 'Expert-only SE', 'Corrected', 'Corrected SE']
         """
-        facts, reasons = self._facts, {}
+        record, reasons = self._record, {}
         columns: dict[str, Any] = {}
-        for name, fit in (self._analysis.baselines | {"Corrected": (facts.params, facts.se)}).items():
+        for name, fit in (self._analysis.baselines | {"Corrected": (record.params, record.se)}).items():
             if isinstance(fit, str):
                 reasons[name] = fit
                 warn(f"The {name} columns are NaN. {fit}", DebiasWarning)
             columns[name], columns[f"{name} SE"] = (np.nan, np.nan) if isinstance(fit, str) else fit
-        table = pd.DataFrame(columns, facts.index())
+        table = pd.DataFrame(columns, record.index())
         table.attrs["reasons"] = reasons
         return table
 
@@ -172,7 +172,7 @@ class DebiasedResults(Coefficients, PredictionMethods, PlanningMethods):
             raise OptionError(f"factor_labels has {len(factor_labels)} names for {len(levels)} levels.")
         pairs = list(itertools.combinations(range(len(levels)), 2))
         names = list(levels if factor_labels is None else factor_labels)
-        classes = [f"{level}: " for level in self._facts.levels[1:]] if self._facts.by_class else [""]
+        classes = [f"{level}: " for level in self._record.levels[1:]] if self._record.by_class else [""]
         labels = [f"{prefix}{names[b]}-{names[a]}" for prefix in classes for a, b in pairs]
         differences = np.array([coding[b] - coding[a] for a, b in pairs])
         matrix = np.vstack(differences @ np.eye(len(self._values))[self._terms[term_name]])
@@ -225,7 +225,7 @@ class DebiasedResults(Coefficients, PredictionMethods, PlanningMethods):
         """
         analysis = refit(self._analysis, cov_type, cov_kwds, maxiter, use_t, q, others)
         if callback := others.get("callback"):
-            callback(analysis.facts.params.copy())
+            callback(analysis.record.params.copy())
         if disp:
             print("The estimating equation was solved successfully.")
         return self if analysis is self._analysis else DebiasedResults(analysis)
@@ -315,9 +315,9 @@ class DebiasedResults(Coefficients, PredictionMethods, PlanningMethods):
         return restore, (archive(self._analysis),)
 
     def __repr__(self) -> str:
-        facts = self._facts
-        size = f"{facts.nobs:,} rows, {facts.n_labeled:,} labelled"
-        return f"<{facts.method} {facts.family} fit of {facts.formula!r}: {size}>"
+        record = self._record
+        size = f"{record.nobs:,} rows, {record.n_labeled:,} labelled"
+        return f"<{record.method} {record.family} fit of {record.formula!r}: {size}>"
 
     def _repr_html_(self) -> str:
         return self.summary().as_html()

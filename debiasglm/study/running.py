@@ -22,8 +22,8 @@ from debiasglm.moments import Family, get_family
 from debiasglm.planning.provisional import labeled_by_predictions
 from debiasglm.planning.tables import as_pandas
 from debiasglm.reading import Sample, Spec
-from debiasglm.results.call import Call, covariance_type
-from debiasglm.results.facts import Facts
+from debiasglm.fitting.call import Call, covariance_type
+from debiasglm.fitting.record import FitRecord
 from debiasglm.study.contenders import choose
 from debiasglm.study.draws import Draw
 from debiasglm.study.repetition import Experiment, limits
@@ -139,7 +139,7 @@ def benchmark(
     lower, upper = limits(reference, alpha)
     experiment = Experiment(table, provisional, model, contenders, call.cov_type, alpha, seed)
     cells = _run(experiment, sizes, reps, intervals, n_jobs, progress)
-    return Benchmark(cells, pd.Series(reference.params, Facts.of(call, table, reference).index()), upper - lower, alpha)
+    return Benchmark(cells, pd.Series(reference.params, FitRecord.of(call, table, reference).index()), upper - lower, alpha)
 
 
 def _read_complete(call: Call) -> tuple[Sample, Family]:

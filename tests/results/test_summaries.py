@@ -84,7 +84,7 @@ def test_a_summary_says_when_a_prediction_was_calibrated(study):
 
 
 def test_warnings_stay_in_the_summary(study, monkeypatch):
-    monkeypatch.setattr("debiasglm.results.facts.warn_if_few", lambda fit: ["Too few."])
+    monkeypatch.setattr("debiasglm.fitting.record.warn_if_few", lambda fit: ["Too few."])
     with pytest.warns(PastedLabelsWarning):
         res = dg.dsl_glm("y ~ x", study.assign(y_llm=study.y.where(study.R == 1, study.y_llm)), "y_llm", "R")
     for text in texts(res):

@@ -15,20 +15,20 @@ from debiasglm.inference.estimate import Estimate
 from debiasglm.inference.text_tables import Summary, escaping, estimates_table, inference_headers
 from debiasglm.moments import Rows
 from debiasglm.reading import Block
-from debiasglm.results.analysis import Analysis
-from debiasglm.results.averages import NO_OUTCOME, Average, average, own_columns, reported_gradient
-from debiasglm.results.effects import Effects
-from debiasglm.results.facts import Facts
-from debiasglm.results.predicting import degrees_of_freedom, design_rows, refuse_absorbed, sample_rows
-from debiasglm.results.response import Response
+from debiasglm.fitting.analysis import Analysis
+from debiasglm.postestimation.averages import NO_OUTCOME, Average, average, own_columns, reported_gradient
+from debiasglm.postestimation.effects import Effects
+from debiasglm.fitting.record import FitRecord
+from debiasglm.postestimation.predictions import degrees_of_freedom, design_rows, refuse_absorbed, sample_rows
+from debiasglm.postestimation.response import Response
 
 _METHODS = {"dydx": "dy/dx", "eyex": "d(lny)/d(lnx)", "dyex": "dy/d(lnx)", "eydx": "d(lny)/dx"}
 _ROUNDING = 1e-7  # what a trip through the basis can do to a whole number
 
 
 def marginal_effects(analysis: Analysis, at: str, method: str, atexog: Any, dummy: bool, count: bool) -> Any:
-    facts = analysis.facts
-    refuse_absorbed(facts)
+    record = analysis.record
+    refuse_absorbed(record)
     at, method = (value.lower() if isinstance(value, str) else value for value in (at, method))
     check_choice("at", at, ("overall", "mean", "median", "zero", "all"))
     check_choice("method", method, _METHODS)
@@ -41,20 +41,20 @@ def marginal_effects(analysis: Analysis, at: str, method: str, atexog: Any, dumm
     if not varies.any():
         raise OptionError("The model has no term but the intercept, so it has no marginal effects.")
     dummies, counts = _discrete_columns(analysis, labeled_x, varies) if dummy or count else ((), ())
-    response = Response(analysis.family, facts.free, "log" if method.startswith("ey") else "mean")
-    fixed = _fixed_columns(atexog, facts) if isinstance(atexog, Mapping) else {}
+    response = Response(analysis.family, record.free, "log" if method.startswith("ey") else "mean")
+    fixed = _fixed_columns(atexog, record) if isinstance(atexog, Mapping) else {}
     effects = Effects(response, method.endswith("ex"), dummies if dummy else (), counts if count else (), fixed)
     given = None if atexog is None or isinstance(atexog, Mapping) else _given_rows(analysis, atexog)
 
     options = {"method": method, "at": at}
     if at == "all":
         values = effects.values(given or sample_rows(analysis, "at='all'"))
-        return RowMargins(_by_class(values[:, np.resize(varies, values.shape[1])], facts), options)
+        return RowMargins(_by_class(values[:, np.resize(varies, values.shape[1])], record), options)
     mean = _summarised(analysis, effects, at, given, varies)
     shown = np.resize(varies, len(mean.value))
-    df = degrees_of_freedom(facts, reported_gradient(analysis, mean.gradient))[shown]
-    names = [name for name, kept in zip(facts.columns, varies, strict=True) if kept]
-    return Margins(mean.value[shown], mean.covariance(analysis)[np.ix_(shown, shown)], df, names, facts, options)
+    df = degrees_of_freedom(record, reported_gradient(analysis, mean.gradient))[shown]
+    names = [name for name, kept in zip(record.columns, varies, strict=True) if kept]
+    return Margins(mean.value[shown], mean.covariance(analysis)[np.ix_(shown, shown)], df, names, record, options)
 
 
 def _summarised(analysis: Analysis, effects: Effects, at: str, given: Rows | None, varies: Array) -> Average:
@@ -99,13 +99,13 @@ def _weighted_median(values: Array, weight: Array) -> float:
 
 def _given_rows(analysis: Analysis, atexog: Any) -> Rows:
     """Rows of the user's own, at the sample's mean offset."""
-    x = design_rows("atexog", atexog, analysis.facts)
+    x = design_rows("atexog", atexog, analysis.record)
     offset = 0 if analysis.regression.truth[0].offset is None else average(analysis, _Columns()).value[-1]
     return _points(np.column_stack([x, np.full(len(x), offset)]))
 
 
-def _fixed_columns(atexog: Mapping[Any, Any], facts: Facts) -> dict[int, float]:
-    names, fixed = facts.columns[facts.hidden_columns :], {}
+def _fixed_columns(atexog: Mapping[Any, Any], record: FitRecord) -> dict[int, float]:
+    names, fixed = record.columns[record.hidden_columns :], {}
     for key, value in atexog.items():
         if not (key in names or (isinstance(key, Integral) and -len(names) <= int(key) < len(names))):
             raise OptionError(
@@ -114,7 +114,7 @@ def _fixed_columns(atexog: Mapping[Any, Any], facts: Facts) -> dict[int, float]:
             )
         if not isinstance(value, Real):
             raise OptionError(f"atexog= must give {key!r} one number, not {value!r}.")
-        fixed[facts.columns.index(key if key in names else names[key])] = float(value)
+        fixed[record.columns.index(key if key in names else names[key])] = float(value)
     return fixed
 
 
@@ -135,13 +135,13 @@ def _discrete_columns(analysis: Analysis, labeled_x: Array, varies: Array) -> tu
     return tuple(tuple(np.flatnonzero(varies & ~not_count & kind).tolist()) for kind in kinds)
 
 
-def _classes(facts: Facts) -> list[str]:
-    return [f"{facts.outcome}={level}" for level in facts.levels] if facts.kind in ("classes", "ordered") else []
+def _classes(record: FitRecord) -> list[str]:
+    return [f"{record.outcome}={level}" for level in record.levels] if record.kind in ("classes", "ordered") else []
 
 
-def _by_class(flat: Array, facts: Facts) -> Array:
+def _by_class(flat: Array, record: FitRecord) -> Array:
     """statsmodels' shape, with the classes on a last axis of their own."""
-    if not (classes := _classes(facts)):
+    if not (classes := _classes(record)):
         return flat.copy()
     return np.swapaxes(flat.reshape(*flat.shape[:-1], len(classes), -1), -1, -2).copy()
 
@@ -170,12 +170,12 @@ class Margins(Estimate):
     """
 
     def __init__(
-        self, values: Array, covariance: Array, df: Array, names: list[str], facts: Facts, options: dict[str, str]
+        self, values: Array, covariance: Array, df: Array, names: list[str], record: FitRecord, options: dict[str, str]
     ) -> None:
-        classes = _classes(facts)
+        classes = _classes(record)
         index = pd.MultiIndex.from_product([classes, names], names=["endog", "exog"]) if classes else names
-        super().__init__(values, covariance, df, index, title=f"{facts.method} Marginal Effects")
-        self._facts, self.margeff, self.margeff_options = facts, _by_class(values, facts), options
+        super().__init__(values, covariance, df, index, title=f"{record.method} Marginal Effects")
+        self._record, self.margeff, self.margeff_options = record, _by_class(values, record), options
 
     @property
     def margeff_cov(self) -> Array:
@@ -185,21 +185,21 @@ class Margins(Estimate):
     @property
     def margeff_se(self) -> Array:
         """Their standard errors."""
-        return _by_class(self._se, self._facts)
+        return _by_class(self._se, self._record)
 
     @property
     def tvalues(self) -> Array:
         """The effects over their standard errors."""
-        return _by_class(super().tvalues.to_numpy(), self._facts)
+        return _by_class(super().tvalues.to_numpy(), self._record)
 
     @property
     def pvalues(self) -> Array:
         """Two-sided p-values."""
-        return _by_class(super().pvalues.to_numpy(), self._facts)
+        return _by_class(super().pvalues.to_numpy(), self._record)
 
     def conf_int(self, alpha: float = 0.05) -> Array:
         """The lower and upper limits, on the second axis."""
-        return np.stack([_by_class(limit, self._facts) for limit in self._interval(alpha)], axis=1)
+        return np.stack([_by_class(limit, self._record) for limit in self._interval(alpha)], axis=1)
 
     def summary_frame(self, alpha: float = 0.05) -> pd.DataFrame:
         """The table as a frame, with statsmodels' column names."""
@@ -210,8 +210,8 @@ class Margins(Estimate):
     def summary(self, alpha: float = 0.05) -> Summary:
         """The table, for printing."""
         frame, options = self.summary_frame(alpha), self.margeff_options
-        about = [["Dep. Variable:", self._facts.outcome], ["Method:", options["method"]], ["At:", options["at"]]]
+        about = [["Dep. Variable:", self._record.outcome], ["Method:", options["method"]], ["At:", options["at"]]]
         top = SimpleTable(about, title=self._title, txt_fmt={"data_aligns": "lr", "colwidths": 18})
         headers = [frame.columns[0], "std err", *inference_headers(self.use_t, alpha)]
-        parts = {name: frame.loc[name] for name in _classes(self._facts)} or {"": frame}
+        parts = {name: frame.loc[name] for name in _classes(self._record)} or {"": frame}
         return Summary([escaping(top), *(estimates_table(part, headers, name) for name, part in parts.items())], [])

@@ -26,9 +26,18 @@ def agreement_rows(sample: Sample) -> list[dict[str, Any]]:
         rows.append(
             {"prediction": prediction.column, "variable": target.name}
             | {name: float(measures.get(name, np.nan)) for name in _MEASURES}
-            | {"unusable": int(prediction.unusable)}
+            | {"unusable": int(prediction.unusable), "commonest": prediction.commonest}
+            | _rarest(target, true)
         )
     return rows
+
+
+def _rarest(target: Codebook, true: Array) -> dict[str, Any]:
+    """The class with the fewest labels."""
+    if not (target.discrete or target.zero_or_one):
+        return {}
+    counts = (true if target.width > 1 else np.hstack([1 - true, true])).sum(axis=0)
+    return {"rarest": str((target.levels or (0, 1))[counts.argmin()]), "rarest_count": int(counts.min())}
 
 
 def _measures(prediction: Prediction, target: Codebook, true: Array, said: Array, weight: Array) -> dict[str, Any]:

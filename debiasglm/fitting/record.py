@@ -10,11 +10,11 @@ from debiasglm.arrays import Array
 from debiasglm.methods.diagnostics import warn_if_few
 from debiasglm.methods.fit import Fit
 from debiasglm.reading import Sample
-from debiasglm.results.call import Call
+from debiasglm.fitting.call import Call
 
 
 @dataclass(frozen=True)
-class Facts:
+class FitRecord:
     """Saved results hold these fields by name, so none may be renamed and a new one needs a default."""
 
     formula: str
@@ -60,8 +60,8 @@ class Facts:
     documents: tuple[int, int] | None = None
 
     @classmethod
-    def of(cls, call: Call, sample: Sample, fit: Fit) -> Facts:
-        """The facts of a fit. A learner may have replaced the fit's own sample, so the user's is given too."""
+    def of(cls, call: Call, sample: Sample, fit: Fit) -> FitRecord:
+        """The record of a fit. A learner may have replaced the fit's own sample, so the user's is given too."""
         layout, regression = sample.layout, fit.regression
         design, before = regression.design, np.cumsum([0, *~layout.instruments]).tolist()
         spans = {name: (before[span.start], before[span.stop]) for name, span in layout.design.terms.items()}

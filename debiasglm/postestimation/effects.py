@@ -6,7 +6,7 @@ import numpy as np
 
 from debiasglm.arrays import Array
 from debiasglm.moments import Rows
-from debiasglm.results.response import Response
+from debiasglm.postestimation.response import Response
 
 
 @dataclass(frozen=True)

@@ -18,9 +18,9 @@ from debiasglm.methods.identification import refuse_lone_clusters
 from debiasglm.methods.regression import Regression
 from debiasglm.moments import Family
 from debiasglm.reading import Sample
-from debiasglm.results.agreement import agreement_rows
-from debiasglm.results.call import Call
-from debiasglm.results.facts import Facts
+from debiasglm.fitting.agreement import agreement_rows
+from debiasglm.fitting.call import Call
+from debiasglm.fitting.record import FitRecord
 
 #: A baseline's parameters and standard errors, or the reason that it has none.
 Baseline = tuple[Array, Array] | str
@@ -30,7 +30,7 @@ class Analysis:
     """Most parts are computed when first asked for, so a saved result can supply any of them instead."""
 
     call: Call
-    facts: Facts
+    record: FitRecord
 
     @classmethod
     def run(cls, call: Call) -> Analysis:
@@ -39,7 +39,7 @@ class Analysis:
         analysis.regression = regression = regression_of(*call.read(), call.cov_type, call.maxlags)
         analysis.estimate = call.method.fit(regression, call.maxiter)
         refuse_lone_clusters(regression, analysis.estimate.equation)
-        analysis.facts = Facts.of(call, regression.sample, analysis.estimate)
+        analysis.record = FitRecord.of(call, regression.sample, analysis.estimate)
         analysis.call = call.detached(regression.sample)
         return analysis
 
@@ -68,9 +68,9 @@ class Analysis:
     @cached_property
     def effective_labels(self) -> Array:
         """For each parameter, the labels that an expert-only fit would need for the same standard error."""
-        facts, alone = self.facts, self.expert_only
+        record, alone = self.record, self.expert_only
         variance = variance_alone(self.estimate) if isinstance(alone, str) else alone[1] ** 2
-        return facts.n_labeled * ratio(variance, facts.se**2)
+        return record.n_labeled * ratio(variance, record.se**2)
 
     @cached_property
     def agreement(self) -> list[dict[str, Any]]:
@@ -113,10 +113,10 @@ class Analysis:
         except DebiasError:
             return False
 
-    def with_facts(self, **changes: Any) -> Analysis:
+    def with_record(self, **changes: Any) -> Analysis:
         """The same analysis, reported differently."""
         other = object.__new__(type(self))
-        vars(other).update(vars(self), facts=replace(self.facts, **changes))
+        vars(other).update(vars(self), record=replace(self.record, **changes))
         return other
 
 

@@ -15,8 +15,8 @@ from debiasglm.methods.fit import Fit
 from debiasglm.methods.regression import Regression
 from debiasglm.moments import Rows
 from debiasglm.reading import Block
-from debiasglm.results.analysis import Analysis
-from debiasglm.results.response import Response
+from debiasglm.fitting.analysis import Analysis
+from debiasglm.postestimation.response import Response
 
 NO_OUTCOME = np.empty((0, 1))
 
@@ -61,7 +61,7 @@ class Average:
 
     def covariance(self, analysis: Analysis) -> Array:
         """By the delta method, holding the rows' true covariates fixed as statsmodels does."""
-        gradient, covariance = reported_gradient(analysis, self.gradient), analysis.facts.covariance
+        gradient, covariance = reported_gradient(analysis, self.gradient), analysis.record.covariance
         total = gradient @ covariance @ gradient.T
         if self.noise is None:
             return total
@@ -71,7 +71,7 @@ class Average:
 
 def reported_gradient(analysis: Analysis, gradient: Array) -> Array:
     """A derivative with respect to the free parameters as one with respect to the reported ones."""
-    return gradient @ np.linalg.inv(analysis.family.report(analysis.facts.free)[1])
+    return gradient @ np.linalg.inv(analysis.family.report(analysis.record.free)[1])
 
 
 def needs_correction(regression: Regression) -> bool:

@@ -12,11 +12,11 @@ from debiasglm.data.source import Source
 from debiasglm.errors import DataError, OptionError, check_choice, listing, rows, suggestion
 from debiasglm.inference.estimate import combined_df, interval, p_values, ratio
 from debiasglm.moments import Rows
-from debiasglm.results import averages
-from debiasglm.results.analysis import Analysis
-from debiasglm.results.averages import NO_OUTCOME, Average, Means
-from debiasglm.results.facts import Facts
-from debiasglm.results.response import Response
+from debiasglm.postestimation import averages
+from debiasglm.fitting.analysis import Analysis
+from debiasglm.postestimation.averages import NO_OUTCOME, Average, Means
+from debiasglm.fitting.record import FitRecord
+from debiasglm.postestimation.response import Response
 
 #: The families that statsmodels has as discrete models, whose members differ from a GLM's in name.
 DISCRETE = ("logit", "probit", "poisson", "mnlogit", "ordinal")
@@ -33,10 +33,10 @@ class Request:
     exposure: Any = None
 
 
-def refuse_absorbed(facts: Facts) -> None:
-    if facts.absorbed:
+def refuse_absorbed(record: FitRecord) -> None:
+    if record.absorbed:
         raise OptionError(
-            f"Predictions and marginal effects need the fixed effects of {listing(facts.absorbed)}, which absorb= "
+            f"Predictions and marginal effects need the fixed effects of {listing(record.absorbed)}, which absorb= "
             "does not estimate. The coefficients are the slopes; to predict, put the factors in the formula with C()."
         )
 
@@ -45,57 +45,57 @@ def predict(analysis: Analysis, request: Request) -> Any:
     response = _response(analysis, request.which)
     chosen, index = requested_rows(analysis, request)
     values = Means(response).values(chosen)
-    if _by_class(analysis.facts, response):
+    if _by_class(analysis.record, response):
         return values if index is None else pd.DataFrame(values, index)
     return values[:, 0] if index is None else pd.Series(values[:, 0], index)
 
 
 def prediction(analysis: Analysis, request: Request, average: bool, agg_weights: Any) -> PredictionResults:
-    facts, response = analysis.facts, _response(analysis, request.which)
+    record, response = analysis.record, _response(analysis, request.which)
     classes = None
-    if _by_class(facts, response):
-        classes = facts.levels[1:] if response.which == "linear" else facts.levels
+    if _by_class(record, response):
+        classes = record.levels[1:] if response.which == "linear" else record.levels
     if average:
         mean = _average(analysis, request, Means(response), agg_weights)
         se = np.sqrt(np.diag(mean.covariance(analysis)))
-        df = degrees_of_freedom(facts, averages.reported_gradient(analysis, mean.gradient))
-        return PredictionResults(facts, mean.value[None], se[None], df[None], pd.RangeIndex(1), classes)
+        df = degrees_of_freedom(record, averages.reported_gradient(analysis, mean.gradient))
+        return PredictionResults(record, mean.value[None], se[None], df[None], pd.RangeIndex(1), classes)
     if agg_weights is not None:
         raise OptionError("agg_weights= weights an average, so it needs average=True.")
     chosen, index = requested_rows(analysis, request)
     index = pd.RangeIndex(len(chosen.x)) if index is None else index
     eta = response.index(chosen)
-    if classes or facts.kind == "ordered":
+    if classes or record.kind == "ordered":
         gradient = response.gradient(response.slope(eta)[..., None] * chosen.x[:, None, None, :])
-        se, df = _uncertainty(averages.reported_gradient(analysis, gradient), facts)
-        return PredictionResults(facts, response.value(eta), se, df, index, classes, bounded=response.which != "linear")
-    linear_se, df = _uncertainty(chosen.x[:, None, :], facts)
+        se, df = _uncertainty(averages.reported_gradient(analysis, gradient), record)
+        return PredictionResults(record, response.value(eta), se, df, index, classes, bounded=response.which != "linear")
+    linear_se, df = _uncertainty(chosen.x[:, None, :], record)
     se = np.abs(response.slope(eta)[:, :, 0]) * linear_se
-    return PredictionResults(facts, response.value(eta), se, df, index, linear=(response, eta, linear_se))
+    return PredictionResults(record, response.value(eta), se, df, index, linear=(response, eta, linear_se))
 
 
-def degrees_of_freedom(facts: Facts, gradient: Array) -> Array:
-    return combined_df(gradient, facts.se**2, np.full(len(facts.params), facts.df if facts.use_t else np.inf, float))
+def degrees_of_freedom(record: FitRecord, gradient: Array) -> Array:
+    return combined_df(gradient, record.se**2, np.full(len(record.params), record.df if record.use_t else np.inf, float))
 
 
-def _uncertainty(gradient: Array, facts: Facts) -> tuple[Array, Array]:
+def _uncertainty(gradient: Array, record: FitRecord) -> tuple[Array, Array]:
     """Standard errors and degrees of freedom."""
-    variance = np.einsum("njp,njp->nj", np.tensordot(gradient, facts.covariance, 1), gradient)
-    return np.sqrt(np.maximum(variance, 0)), degrees_of_freedom(facts, gradient)
+    variance = np.einsum("njp,njp->nj", np.tensordot(gradient, record.covariance, 1), gradient)
+    return np.sqrt(np.maximum(variance, 0)), degrees_of_freedom(record, gradient)
 
 
-def _by_class(facts: Facts, response: Response) -> bool:
-    return facts.by_class or (facts.kind == "ordered" and response.which != "linear")
+def _by_class(record: FitRecord, response: Response) -> bool:
+    return record.by_class or (record.kind == "ordered" and response.which != "linear")
 
 
 def _response(analysis: Analysis, which: str) -> Response:
-    facts = analysis.facts
-    refuse_absorbed(facts)
+    record = analysis.record
+    refuse_absorbed(record)
     meanings = {"mean": "mean", "linear": "linear"}
-    if facts.kind == "ordered":
+    if record.kind == "ordered":
         meanings |= {"prob": "mean", "linpred": "linear", "cumprob": "cumprob"}
     check_choice("which", which, meanings)
-    return Response(analysis.family, facts.free, meanings[which])
+    return Response(analysis.family, record.free, meanings[which])
 
 
 def _average(analysis: Analysis, request: Request, means: Means, agg_weights: Any) -> Average:
@@ -112,15 +112,15 @@ def _average(analysis: Analysis, request: Request, means: Means, agg_weights: An
 
 def requested_rows(analysis: Analysis, request: Request) -> tuple[Rows, pd.Index | None]:
     """The rows asked for, and their index if they came in a frame."""
-    facts = analysis.facts
+    record = analysis.record
     if request.exog is None:
         return _own_rows(analysis, request), None
     exog = request.exog
     if not request.transform or isinstance(exog, np.ndarray):
-        frame, x = None, design_rows("exog", exog, facts)
+        frame, x = None, design_rows("exog", exog, record)
         index = exog.index if isinstance(exog, pd.DataFrame) else None
     else:
-        frame = new_frame(exog, analysis.variables, facts.offset_columns)
+        frame = new_frame(exog, analysis.variables, record.offset_columns)
         x, index = analysis.matrix(frame), frame.index
     return Rows(x, NO_OUTCOME, np.ones(len(x)), _offset(analysis, request, frame, len(x))), index
 
@@ -130,7 +130,7 @@ def sample_rows(analysis: Analysis, task: str) -> Rows:
     analysis.require_memory(task, "Pass the rows that you need, or ask for an average.")
     if averages.needs_correction(analysis.regression):
         raise OptionError(
-            f"{task} needs the true {listing(analysis.facts.predicted_covariates)}, which unlabelled rows lack; the "
+            f"{task} needs the true {listing(analysis.record.predicted_covariates)}, which unlabelled rows lack; the "
             "LLM's value in its place would bring its bias back. Pass rows with true values, or ask for an average "
             "(get_prediction(average=True), get_margeff()), which is corrected."
         )
@@ -147,9 +147,9 @@ def _own_rows(analysis: Analysis, request: Request) -> Rows:
     return Rows(own.x, NO_OUTCOME, own.weight, _offset(analysis, request, None, len(own.x)))
 
 
-def design_rows(option: str, values: Any, facts: Facts) -> Array:
+def design_rows(option: str, values: Any, record: FitRecord) -> Array:
     """Rows of the design given as numbers, with a column for each coefficient."""
-    names = facts.columns[facts.hidden_columns :]
+    names = record.columns[record.hidden_columns :]
     if isinstance(values, pd.DataFrame) and set(names) <= set(values.columns):
         values = values[names]
     try:
@@ -158,7 +158,7 @@ def design_rows(option: str, values: Any, facts: Facts) -> Array:
         x = np.empty(0)
     if x.ndim != 2 or x.shape[1] != len(names):
         raise DataError(f"As a matrix, {option} must be numbers in the {len(names)} columns {listing(names, 10)}.")
-    return np.hstack([np.ones((len(x), facts.hidden_columns)), x])
+    return np.hstack([np.ones((len(x), record.hidden_columns)), x])
 
 
 def new_frame(exog: Any, needed: list[str], optional: list[str]) -> pd.DataFrame:
@@ -183,13 +183,13 @@ def new_frame(exog: Any, needed: list[str], optional: list[str]) -> pd.DataFrame
 
 
 def _offset(analysis: Analysis, request: Request, frame: pd.DataFrame | None, size: int) -> Array | None:
-    facts, total = analysis.facts, None
+    record, total = analysis.record, None
     if request.exposure is not None and not analysis.family.has_log_link:
-        raise OptionError(f"exposure= needs a log link, which {facts.family!r} does not have.")
-    if request.offset is not None and facts.by_class:
+        raise OptionError(f"exposure= needs a log link, which {record.family!r} does not have.")
+    if request.offset is not None and record.by_class:
         raise OptionError("offset= is not supported with family='mnlogit'.")
     for option, neutral in (("offset", 0), ("exposure", 1)):
-        given, column = getattr(request, option), facts.options.get(option)
+        given, column = getattr(request, option), record.options.get(option)
         if given is None and column is not None:
             if frame is None or column not in frame:
                 where = "" if column == f"{option}=" else f"include the column {column!r} or "
@@ -228,7 +228,7 @@ class PredictionResults:
 
     def __init__(
         self,
-        facts: Facts,
+        record: FitRecord,
         values: Array,
         se: Array,
         df: Array,
@@ -237,7 +237,7 @@ class PredictionResults:
         linear: tuple[Response, Array, Array] | None = None,
         bounded: bool = False,
     ) -> None:
-        self._facts, self._classes, self._linear, self._bounded = facts, classes, linear, bounded
+        self._record, self._classes, self._linear, self._bounded = record, classes, linear, bounded
         self.row_labels = index
         self.predicted, self.se, self.df = (part if classes else part[:, 0] for part in (values, se, df))
         self.predicted_mean, self.se_mean = self.predicted, self.se
@@ -277,7 +277,7 @@ class PredictionResults:
     def summary_frame(self, alpha: float = 0.05) -> pd.DataFrame:
         """The predictions, standard errors and limits, under the names of the family's model in statsmodels."""
         names = ["predicted", "se", "ci_lower", "ci_upper"]
-        if self._facts.family not in DISCRETE:
+        if self._record.family not in DISCRETE:
             names = ["mean", "mean_se", "mean_ci_lower", "mean_ci_upper"]
         index = self.row_labels
         if self._classes:
