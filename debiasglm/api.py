@@ -7,12 +7,12 @@ from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
 from debiasglm.errors import OptionError, suggestion
+from debiasglm.fitting.analysis import Analysis
+from debiasglm.fitting.call import Call, covariance_type
 from debiasglm.methods.dsl import DSL
 from debiasglm.methods.ppi import PPI
 from debiasglm.reading import Spec
 from debiasglm.results import DebiasedResults
-from debiasglm.fitting.analysis import Analysis
-from debiasglm.fitting.call import Call, covariance_type
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

@@ -10,6 +10,9 @@ import pandas as pd
 
 from debiasglm.arrays import Array
 from debiasglm.errors import DataError, DebiasError, OptionError
+from debiasglm.fitting.agreement import agreement_rows
+from debiasglm.fitting.call import Call
+from debiasglm.fitting.record import FitRecord
 from debiasglm.inference.estimate import ratio
 from debiasglm.methods.baselines import fit_expert, fit_llm
 from debiasglm.methods.diagnostics import variance_alone
@@ -18,9 +21,6 @@ from debiasglm.methods.identification import refuse_lone_clusters
 from debiasglm.methods.regression import Regression
 from debiasglm.moments import Family
 from debiasglm.reading import Sample
-from debiasglm.fitting.agreement import agreement_rows
-from debiasglm.fitting.call import Call
-from debiasglm.fitting.record import FitRecord
 
 #: A baseline's parameters and standard errors, or the reason that it has none.
 Baseline = tuple[Array, Array] | str

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from debiasglm.arrays import Array
+from debiasglm.fitting.call import Call
 from debiasglm.methods.diagnostics import warn_if_few
 from debiasglm.methods.fit import Fit
 from debiasglm.reading import Sample
-from debiasglm.fitting.call import Call
 
 
 @dataclass(frozen=True)

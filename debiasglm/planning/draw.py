@@ -10,6 +10,7 @@ import numpy as np
 from debiasglm.api import caller_namespace
 from debiasglm.arrays import Array
 from debiasglm.errors import DataError, OptionError
+from debiasglm.fitting.call import Call
 from debiasglm.methods.dsl import DSL
 from debiasglm.methods.fit import regression_of
 from debiasglm.moments import get_family
@@ -20,7 +21,6 @@ from debiasglm.planning.needs import Needs, needs_by_hunch
 from debiasglm.planning.provisional import labeled_by_predictions
 from debiasglm.reading import Spec
 from debiasglm.reading.spec import column_list
-from debiasglm.fitting.call import Call
 
 
 def draw_sample(

@@ -7,11 +7,11 @@ import numpy as np
 
 from debiasglm.arrays import Array, group_sums
 from debiasglm.errors import DataError, DebiasError, FewLabelsWarning, IdentificationError, warn
+from debiasglm.fitting.call import Call
 from debiasglm.inference.solver import NoRoot
 from debiasglm.methods.fit import regression_of
 from debiasglm.methods.regression import Regression
 from debiasglm.planning.needs import variances_by_labels
-from debiasglm.fitting.call import Call
 
 
 def read_labels(call: Call) -> Regression | str:

@@ -12,10 +12,10 @@ from debiasglm.arrays import Array
 from debiasglm.data import columns
 from debiasglm.data.source import Source
 from debiasglm.errors import DataError, OptionError
+from debiasglm.fitting.call import Call
 from debiasglm.formula.formula import Formula
 from debiasglm.reading import Spec
 from debiasglm.reading.roles import Roles
-from debiasglm.fitting.call import Call
 
 _MOST_CLASSES = 30
 _RAREST_CLASS = 0.002  # rarer answers are taken for stray text or codes

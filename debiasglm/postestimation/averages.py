@@ -10,13 +10,13 @@ from scipy import linalg
 
 from debiasglm.arrays import Array
 from debiasglm.data.partitions import add
+from debiasglm.fitting.analysis import Analysis
 from debiasglm.inference.equation import Unlabeled
 from debiasglm.methods.fit import Fit
 from debiasglm.methods.regression import Regression
 from debiasglm.moments import Rows
-from debiasglm.reading import Block
-from debiasglm.fitting.analysis import Analysis
 from debiasglm.postestimation.response import Response
+from debiasglm.reading import Block
 
 NO_OUTCOME = np.empty((0, 1))
 

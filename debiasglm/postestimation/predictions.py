@@ -10,12 +10,12 @@ from scipy import special
 from debiasglm.arrays import Array, columns_to_matrix
 from debiasglm.data.source import Source
 from debiasglm.errors import DataError, OptionError, check_choice, listing, rows, suggestion
+from debiasglm.fitting.analysis import Analysis
+from debiasglm.fitting.record import FitRecord
 from debiasglm.inference.estimate import combined_df, interval, p_values, ratio
 from debiasglm.moments import Rows
 from debiasglm.postestimation import averages
-from debiasglm.fitting.analysis import Analysis
 from debiasglm.postestimation.averages import NO_OUTCOME, Average, Means
-from debiasglm.fitting.record import FitRecord
 from debiasglm.postestimation.response import Response
 
 #: The families that statsmodels has as discrete models, whose members differ from a GLM's in name.
@@ -68,14 +68,18 @@ def prediction(analysis: Analysis, request: Request, average: bool, agg_weights:
     if classes or record.kind == "ordered":
         gradient = response.gradient(response.slope(eta)[..., None] * chosen.x[:, None, None, :])
         se, df = _uncertainty(averages.reported_gradient(analysis, gradient), record)
-        return PredictionResults(record, response.value(eta), se, df, index, classes, bounded=response.which != "linear")
+        return PredictionResults(
+            record, response.value(eta), se, df, index, classes, bounded=response.which != "linear"
+        )
     linear_se, df = _uncertainty(chosen.x[:, None, :], record)
     se = np.abs(response.slope(eta)[:, :, 0]) * linear_se
     return PredictionResults(record, response.value(eta), se, df, index, linear=(response, eta, linear_se))
 
 
 def degrees_of_freedom(record: FitRecord, gradient: Array) -> Array:
-    return combined_df(gradient, record.se**2, np.full(len(record.params), record.df if record.use_t else np.inf, float))
+    return combined_df(
+        gradient, record.se**2, np.full(len(record.params), record.df if record.use_t else np.inf, float)
+    )
 
 
 def _uncertainty(gradient: Array, record: FitRecord) -> tuple[Array, Array]:

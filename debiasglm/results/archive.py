@@ -15,15 +15,15 @@ import pandas as pd
 
 from debiasglm.arrays import Array
 from debiasglm.errors import DataError, DebiasError, DebiasWarning, OptionError, import_extra, warn
+from debiasglm.fitting.analysis import Analysis
+from debiasglm.fitting.call import Call
+from debiasglm.fitting.record import FitRecord
 from debiasglm.methods.dsl import DSL
 from debiasglm.methods.ppi import PPI
 from debiasglm.moments import Family, get_family
 from debiasglm.reading import Spec
 from debiasglm.reading.portable import matrix_from, to_plain
 from debiasglm.reading.spec import column_list
-from debiasglm.fitting.analysis import Analysis
-from debiasglm.fitting.call import Call
-from debiasglm.fitting.record import FitRecord
 from debiasglm.results.plain import Frozen, freeze, freeze_column, is_lost, thaw, thaw_column
 
 FORMAT, VERSION = "debiasglm result", 1

@@ -14,8 +14,8 @@ from statsmodels.genmod import families
 
 from debiasglm.arrays import Array
 from debiasglm.errors import DataError, DebiasError, OptionError, listing
-from debiasglm.postestimation import predictions
 from debiasglm.fitting.analysis import Analysis
+from debiasglm.postestimation import predictions
 from debiasglm.postestimation.averages import needs_correction
 from debiasglm.results.refusals import MODEL_MEMBERS, refuse_member
 

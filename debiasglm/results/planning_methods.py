@@ -9,13 +9,13 @@ import pandas as pd
 
 from debiasglm.arrays import Array
 from debiasglm.errors import DataError, OptionError, listing, suggestion
+from debiasglm.fitting.analysis import Analysis
+from debiasglm.fitting.record import FitRecord
 from debiasglm.inference.estimate import check_alpha, interval
 from debiasglm.methods.power import Forecast
 from debiasglm.plots.forest import forest_plot
 from debiasglm.plots.power import power_plot
-from debiasglm.fitting.analysis import Analysis
 from debiasglm.postestimation.budgets import Goal, Outlook, cheapest, least
-from debiasglm.fitting.record import FitRecord
 
 _SOURCES = ("LLM-only", "Expert-only", "Corrected")
 

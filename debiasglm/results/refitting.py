@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from debiasglm.errors import OptionError, check_choice, suggestion
-from debiasglm.inference.solver import MAXITER
 from debiasglm.fitting.analysis import Analysis
 from debiasglm.fitting.call import covariance_type
+from debiasglm.inference.solver import MAXITER
 
 _OPTIONS = ("cov_type", "cov_kwds", "maxiter", "disp", "use_t", "q")
 #: The options by which statsmodels' models choose a way to the estimate, or a scale that no sandwich depends on.

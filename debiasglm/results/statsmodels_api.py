@@ -12,10 +12,10 @@ from statsmodels.stats.contrast import MultiCompResult, t_test_multi
 
 from debiasglm.arrays import Array
 from debiasglm.errors import DebiasWarning, OptionError, check_choice, warn
+from debiasglm.fitting.analysis import Analysis
 from debiasglm.formula.contrasts import contrasts
 from debiasglm.inference.text_tables import FrameSummary, Summary
 from debiasglm.methods.fit import Fit
-from debiasglm.fitting.analysis import Analysis
 from debiasglm.results.archive import Archived, archive
 from debiasglm.results.coefficients import Coefficients
 from debiasglm.results.model import Model

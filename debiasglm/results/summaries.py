@@ -8,10 +8,10 @@ import pandas as pd
 from statsmodels.iolib.summary import summary_top
 
 from debiasglm.errors import OptionError, rows
-from debiasglm.inference.text_tables import FrameSummary, Summary, escaping, estimates_table, inference_headers
 from debiasglm.fitting.analysis import Analysis
-from debiasglm.results.coefficients import Coefficients
 from debiasglm.fitting.record import FitRecord
+from debiasglm.inference.text_tables import FrameSummary, Summary, escaping, estimates_table, inference_headers
+from debiasglm.results.coefficients import Coefficients
 from debiasglm.results.gain import gain
 
 _TITLES = {"ols": "OLS", "mnlogit": "MNLogit"}

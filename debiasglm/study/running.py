@@ -15,6 +15,8 @@ from tqdm import tqdm
 from debiasglm.api import caller_namespace
 from debiasglm.data.source import Source
 from debiasglm.errors import DataError, OptionError, SamplingError, rows, suggestion
+from debiasglm.fitting.call import Call, covariance_type
+from debiasglm.fitting.record import FitRecord
 from debiasglm.methods.baselines import fit_expert
 from debiasglm.methods.dsl import DSL
 from debiasglm.methods.fit import regression_of
@@ -22,8 +24,6 @@ from debiasglm.moments import Family, get_family
 from debiasglm.planning.provisional import labeled_by_predictions
 from debiasglm.planning.tables import as_pandas
 from debiasglm.reading import Sample, Spec
-from debiasglm.fitting.call import Call, covariance_type
-from debiasglm.fitting.record import FitRecord
 from debiasglm.study.contenders import choose
 from debiasglm.study.draws import Draw
 from debiasglm.study.repetition import Experiment, limits
@@ -139,7 +139,9 @@ def benchmark(
     lower, upper = limits(reference, alpha)
     experiment = Experiment(table, provisional, model, contenders, call.cov_type, alpha, seed)
     cells = _run(experiment, sizes, reps, intervals, n_jobs, progress)
-    return Benchmark(cells, pd.Series(reference.params, FitRecord.of(call, table, reference).index()), upper - lower, alpha)
+    return Benchmark(
+        cells, pd.Series(reference.params, FitRecord.of(call, table, reference).index()), upper - lower, alpha
+    )
 
 
 def _read_complete(call: Call) -> tuple[Sample, Family]:
