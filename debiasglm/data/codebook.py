@@ -67,7 +67,7 @@ class Codebook:
         """A discrete variable, given how often each label occurs. With `unlabeled`, declared classes all count."""
         counts = dict.fromkeys(declared.classes if unlabeled else (), 0) | counts
         is_answer = columns.are_answers(counts)
-        levels = merge_spellings(counts, columns.answer_key if is_answer else columns.fold, declared.quoted)
+        levels = merge_spellings(counts, columns.answer_key if is_answer else spelling, declared.quoted)
         levels = _distinct(name, levels, declared)
         if is_answer and unlabeled and len(levels) == 1:
             levels.append(_opposite(levels[0]))
@@ -109,7 +109,7 @@ class Codebook:
     def _positions(self) -> dict[Any, int]:
         """Each level by its spellings, with the strictest last so that it prevails."""
         spellings = [_yes_or_no] * self.is_yes_no + [_spaced, columns.key, columns.fold]
-        return {spelling(level): place for spelling in spellings for place, level in enumerate(self.levels)}
+        return {spell(level): place for spell in spellings for place, level in enumerate(self.levels)}
 
     def key(self, value: Any) -> Any:
         return columns.answer_key(value) if self.is_yes_no else columns.key(value)
@@ -117,7 +117,7 @@ class Codebook:
     def position(self, value: Any) -> int:
         """The place of the level that a value spells, or -1."""
         spellings = columns.fold(columns.tidy(value)), self.key(value)
-        return next((self._positions[spelling] for spelling in spellings if spelling in self._positions), -1)
+        return next((self._positions[each] for each in spellings if each in self._positions), -1)
 
     def encode(self, plain: Array) -> Array:
         """Numbers, or positions of levels, in the encoded form. NaN stays NaN."""
@@ -183,6 +183,11 @@ def _distinct(name: str, levels: Sequence[Any], declared: Declared) -> list[Any]
                 "if they are two, store the column as a pandas.Categorical."
             )
     return list(levels)
+
+
+def spelling(label: Any) -> Any:
+    """What spellings of one label share. Numbers keep theirs, since "1.1" and "1.10" may be two codes."""
+    return key if isinstance(key := columns.key(label), str) else columns.fold(label)
 
 
 def _spaced(level: Any) -> Any:

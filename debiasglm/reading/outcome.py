@@ -11,7 +11,7 @@ import pandas as pd
 from debiasglm.arrays import Array
 from debiasglm.data import columns
 from debiasglm.data.blocks import take
-from debiasglm.data.codebook import Codebook, Declared
+from debiasglm.data.codebook import Codebook, Declared, spelling
 from debiasglm.data.columns import Values
 from debiasglm.errors import DataError, listing, rows
 from debiasglm.formula import transforms
@@ -50,7 +50,7 @@ def outcome_codebook(formula: Formula, kind: str, labels: Values, declared: Decl
     counts = columns.counts(labels)
     if (
         kind == "binary"
-        and len(set(map(columns.answer_key if columns.are_answers(counts) else columns.fold, counts))) > 2
+        and len(set(map(columns.answer_key if columns.are_answers(counts) else spelling, counts))) > 2
     ):
         raise DataError(
             f"The outcome {name!r} must be 0/1, true/false, two words or a share, but it has the values "
