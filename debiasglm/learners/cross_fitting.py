@@ -1,14 +1,15 @@
 """A user's scikit-learn estimator as a source of predictions that no row's own label has shaped."""
 
-from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 from tqdm import tqdm
+lazy from sklearn.base import clone, is_classifier
 
 from debiasglm.arrays import Array, columns_to_matrix
-from debiasglm.data.partitions import Partitions
-from debiasglm.errors import DataError, OptionError, import_extra
+from debiasglm.errors import DataError, OptionError
+from debiasglm.learners.evidence import cluster_codes, gathered, training_rows, with_evidence
 from debiasglm.learners.label_model import true_values
 from debiasglm.reading import Block, Codebook, Prediction, Sample
 
@@ -18,38 +19,28 @@ FOLDS, REPEATS = 5, 3
 def cross_fitted(sample: Sample, estimator: Any, seed: Any) -> Sample:
     """The sample with each target's out-of-fold predictions as its only evidence.
 
-    Unlabelled rows have folds too, so that every row is predicted by models that saw no label of its cluster.
+    Unlabelled rows have folds too, so that every row is predicted by models that saw no label of its clusters.
     """
     if not sample.blocks.in_memory:
         raise OptionError("A scikit-learn learner needs the rows in memory. On a Dask frame, use learner='auto'.")
-    layout, blocks = sample.layout, list(sample.blocks)
-    inputs = np.vstack([_inputs(sample, block) for block in blocks])
-    labeled = np.concatenate([block.labeled for block in blocks])
-    units = np.arange(len(labeled)) if not sample.cluster_ids else np.concatenate([b.clusters[0] for b in blocks])
-    random = np.random.default_rng(seed)
-    predicted = [np.zeros((len(labeled), target.width)) for target in layout.targets]
-    with tqdm(total=REPEATS * FOLDS, desc="Cross-fitting", delay=2, leave=False) as progress:
-        for _ in range(REPEATS):
-            folds = _folds(units, labeled, random)
-            for fold in np.unique(folds):
-                held, trained = folds == fold, folds[labeled] != fold
+    layout, labeled = sample.layout, gathered(sample, lambda block: block.labeled)
+    inputs, rows = gathered(sample, partial(_inputs, sample)), np.flatnonzero(labeled)
+    ways, random = cluster_codes(sample) or [np.arange(sample.nobs)], np.random.default_rng(seed)
+    repeats = REPEATS if len(ways) == 1 else 1  # two ways of clustering make a grid of folds
+    predicted = [np.zeros((sample.nobs, target.width)) for target in layout.targets]
+    with tqdm(total=repeats * FOLDS ** len(ways), desc="Cross-fitting", delay=2, leave=False) as progress:
+        for _ in range(repeats):
+            folds = np.ravel_multi_index([_folds(codes, labeled, random) for codes in ways], [FOLDS] * len(ways))
+            for fold, trained in enumerate(training_rows(folds, ways, rows)):
+                progress.update()
+                if not (held := folds == fold).any() or not trained.any():
+                    continue
                 for target, total in zip(layout.targets, predicted, strict=True):
                     truth = true_values(layout, sample.labeled, target)
                     model = _fresh(estimator, int(random.integers(2**31)))
-                    total[held] += _fit_predict(model, target, inputs[labeled][trained], truth[trained], inputs[held])
-                progress.update()
-    evidence = [total / REPEATS for total in predicted]
-    predictions = tuple(Prediction(type(estimator).__name__, target, main=True) for target in layout.targets)
-    ends = np.cumsum([len(block) for block in blocks])
-    return replace(
-        sample,
-        layout=replace(layout, predictions=predictions),
-        blocks=Partitions(
-            replace(block, evidence=tuple(values[end - len(block) : end] for values in evidence))
-            for block, end in zip(blocks, ends, strict=True)
-        ),
-        labeled=replace(sample.labeled, evidence=tuple(values[labeled] for values in evidence)),
-    )
+                    total[held] += _fit_predict(model, target, inputs[rows[trained]], truth[trained], inputs[held])
+    made = [Prediction(type(estimator).__name__, target, main=True) for target in layout.targets]
+    return with_evidence(sample, [(p, total / repeats) for p, total in zip(made, predicted, strict=True)], alone=True)
 
 
 def _inputs(sample: Sample, block: Block) -> Array:
@@ -74,14 +65,14 @@ def _folds(units: Array, labeled: Array, random: np.random.Generator) -> Array:
 
 
 def _fresh(estimator: Any, seed: int) -> Any:
-    model = import_extra("sklearn.base", "learn").clone(estimator)
+    model = clone(estimator)
     unseeded = [name for name, value in model.get_params().items() if name.endswith("random_state") and value is None]
     return model.set_params(**dict.fromkeys(unseeded, seed))
 
 
 def _fit_predict(model: Any, target: Codebook, x: Array, y: Array, new: Array) -> Array:
     name = type(model).__name__
-    if not import_extra("sklearn.base", "learn").is_classifier(model):
+    if not is_classifier(model):
         return np.column_stack([model.fit(x, column).predict(new) for column in y.T])
     if not target.discrete:
         raise OptionError(f"{name} is a classifier, but {target.name!r} is numeric. Pass a regressor as learner=.")

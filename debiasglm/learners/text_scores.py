@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from debiasglm.arrays import Array, group_sums
+from debiasglm.learners.evidence import training_rows
 from debiasglm.learners.text_corpus import Corpus, Memory, digest
 from debiasglm.learners.text_ridge import TextRidge
 
@@ -53,11 +54,7 @@ def label_scores(
     rows = np.flatnonzero(labeled)[order]
     ridge = TextRidge(corpus.matrix, corpus.document[rows], known[order], truth[order])
     fold = _folds(corpus.document, clusters, int(np.clip(10_000 // truth.size, 5, 20)))
-    trains = np.ones((fold.max() + 1, len(rows)), bool)
-    for codes in (corpus.document, *clusters):
-        in_fold = np.zeros((len(trains), codes.max() + 1), bool)
-        in_fold[fold, codes] = True
-        trains &= ~in_fold[:, codes[rows]]
+    trains = training_rows(fold, [corpus.document, *clusters], rows)
     score = ridge.held_out(corpus.document, fold, trains, ridge.likeliest_penalty(), [_LABEL_STEPS])[:, 0]
     return [score] if ridge.signal(score[rows]) > _LABEL_SIGNAL else []
 

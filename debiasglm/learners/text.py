@@ -1,0 +1,135 @@
+"""`text=`: the documents' scores, as further predictions of each true value."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from debiasglm.arrays import Array, columns_to_matrix
+from debiasglm.data.source import Source
+from debiasglm.errors import OptionError
+from debiasglm.learners.evidence import cluster_codes, gathered, with_evidence
+from debiasglm.learners.label_model import true_values
+from debiasglm.learners.text_corpus import Corpus, Matrix, as_rows
+from debiasglm.learners.text_scores import answer_scores, label_scores
+from debiasglm.reading import Codebook, Prediction, Sample, Spec, read_sample
+from debiasglm.reading.positions import kept_rows
+
+#: The column's name in a `Prediction` that the text made.
+TEXT = "text="
+
+
+def read_with_text(spec: Spec, data: Any) -> Sample:
+    """`read_sample` and, if the call has `text=`, the evidence of the documents."""
+    if spec.text is None:
+        return read_sample(spec, data)
+    sample, texts = Texts.read(spec, data)
+    return sample if sample.is_complete else with_text(sample, texts.corpus())
+
+
+@dataclass(frozen=True, repr=False)
+class Texts:
+    """The user's documents or embeddings, and the position among them of each row of a sample."""
+
+    values: Matrix
+    positions: Array
+
+    @classmethod
+    def read(cls, spec: Spec, data: Any) -> tuple[Sample, Texts]:
+        """The sample without the text's evidence, and its texts."""
+        source, text = Source.of(data), spec.text
+        if source.size is None:
+            raise OptionError("text= needs the rows in memory, so it cannot read a Dask frame. Pass data.compute().")
+        if isinstance(text, str):
+            (frame,), _ = source.select([source.require("text", text)], {}, None)
+            text = frame[text]
+        values = as_rows(text)
+        positions = _aligned(text, values.shape[0], source)
+        sample = read_sample(spec, data)
+        if spec.subset is not None or sample.dropped:
+            positions = positions[kept_rows(spec, source)[2]]
+        return sample, cls(values, positions)
+
+    def corpus(self, rows: Array | slice = slice(None)) -> Corpus:
+        """The documents of all or some of the sample's rows."""
+        positions = self.positions[rows]
+        is_whole = np.array_equal(positions, np.arange(self.values.shape[0]))  # which spares a copy
+        return Corpus.of(self.values, slice(None) if is_whole else positions)
+
+
+def _aligned(text: Any, count: int, source: Source) -> Array:
+    """Each row's position in `text`. Two pandas objects are matched by their index, as for every other option."""
+    if isinstance(text, pd.Series | pd.DataFrame) and isinstance(source.data, pd.DataFrame):
+        (frame,), _ = source.select([], {TEXT: pd.Series(np.arange(count), text.index)}, None)
+        return frame[TEXT].to_numpy()
+    if count != source.size:
+        raise OptionError(
+            f"text= must be one column's name, or have a document or an embedding for each of the {source.size:,} "
+            f"rows, labelled or not. It has {count:,}."
+        )
+    return np.arange(count)
+
+
+def with_text(sample: Sample, corpus: Corpus) -> Sample:
+    """The sample with the scores that the answers give each document and, if it has labels, that those give."""
+    targets = sample.layout.targets
+    sample = with_evidence(sample, [each for target in targets for each in _by_answers(sample, corpus, target)])
+    if sample.n_labeled:
+        sample = with_evidence(sample, [each for target in targets for each in _by_labels(sample, corpus, target)])
+    # Useless text leaves a column of zeros, so that which method runs does not depend on the labels.
+    scored = [prediction.target for prediction in sample.layout.predictions if prediction.column == TEXT]
+    blank = np.zeros((sample.nobs, 1))
+    return with_evidence(sample, [_evidence(target, blank, False) for target in targets if target not in scored])
+
+
+def _by_answers(sample: Sample, corpus: Corpus, target: Codebook) -> Iterator[tuple[Prediction, Array]]:
+    predictions = sample.layout.predictions
+    if (first := sample.layout.main_prediction(target)) is None:
+        return
+    main = predictions[first]
+    alike = [i for i, each in enumerate(predictions) if each.target is target and each.levels == main.levels]
+    answers = [gathered(sample, lambda block, i=i: block.evidence[i]) for i in alike]  # type: ignore[misc]
+    if main.on_scale:
+        answers = [_evened(target, values) for values in answers]
+    for scores in answer_scores(corpus, _consensus(answers, answers[alike.index(first)])):
+        yield _evidence(target, scores, main.on_scale)
+
+
+def _consensus(answers: list[Array], main: Array) -> Array:
+    """The sum of the standardised answers, each weighted by its correlation with the main one, or NaN for none."""
+
+    def standardised(values: Array) -> Array:
+        centred = np.nan_to_num(values - np.nansum(values, axis=0) / np.maximum((values == values).sum(axis=0), 1))
+        return centred / (np.sqrt(np.mean(centred**2)) or 1)
+
+    reference = standardised(main)
+    total = sum(values * np.mean(values * reference) for values in map(standardised, answers))
+    return np.where(np.isnan(np.stack(answers)).all(axis=0), np.nan, total)
+
+
+def _by_labels(sample: Sample, corpus: Corpus, target: Codebook) -> Iterator[tuple[Prediction, Array]]:
+    layout, rows = sample.layout, sample.labeled
+    known = [rows.x[:, : layout.known_columns]]
+    for prediction, values in zip(layout.predictions, rows.evidence, strict=True):
+        is_answer = prediction.target is target and prediction.on_scale
+        known.append(_evened(target, prediction.filled(values)) if is_answer else prediction.filled(values))
+    known += [values for values in (rows.offset, None if layout.outcome_is_predicted else rows.y) if values is not None]
+    labeled, truth = gathered(sample, lambda block: block.labeled), _evened(target, true_values(layout, rows, target))
+    for scores in label_scores(corpus, labeled, truth, columns_to_matrix(known), cluster_codes(sample)):
+        yield _evidence(target, scores, True)
+
+
+def _evened(target: Codebook, encoded: Array) -> Array:
+    """Values as a least-squares fit learns them best: ordered classes as ranks, and skewed amounts as roots."""
+    if target.kind == "ordered":
+        return encoded @ np.arange(target.width)[:, None]
+    return np.sqrt(np.maximum(encoded, 0)) if target.kind in ("count", "positive") else encoded
+
+
+def _evidence(target: Codebook, scores: Array, of_target: bool) -> tuple[Prediction, Array]:
+    """Scores with a column for each class are marked as on its scale, so that the classes share one coefficient."""
+    spread = scores.std(axis=0)
+    prediction = Prediction(TEXT, target, on_scale=of_target and target.kind == "classes", mean=np.zeros(len(spread)))
+    return prediction, scores / np.where(spread > 0, spread, 1)
