@@ -25,7 +25,10 @@ def read_with_text(spec: Spec, data: Any) -> Sample:
     """`read_sample` and, if the call has `text=`, the evidence of the documents."""
     if spec.text is None:
         return read_sample(spec, data)
-    sample, texts = Texts.read(spec, data)
+    if Source.of(data).size is None:
+        raise OptionError("text= needs the rows in memory, so it cannot read a Dask frame. Pass data.compute().")
+    sample = read_sample(spec, data)
+    texts = Texts.of(spec, data, sample)
     return sample if sample.is_complete else with_text(sample, texts.corpus())
 
 
@@ -37,20 +40,16 @@ class Texts:
     positions: Array
 
     @classmethod
-    def read(cls, spec: Spec, data: Any) -> tuple[Sample, Texts]:
-        """The sample without the text's evidence, and its texts."""
+    def of(cls, spec: Spec, data: Any, sample: Sample) -> Texts:
         source, text = Source.of(data), spec.text
-        if source.size is None:
-            raise OptionError("text= needs the rows in memory, so it cannot read a Dask frame. Pass data.compute().")
         if isinstance(text, str):
             (frame,), _ = source.select([source.require("text", text)], {}, None)
             text = frame[text]
         values = as_rows(text)
         positions = _aligned(text, values.shape[0], source)
-        sample = read_sample(spec, data)
         if spec.subset is not None or sample.dropped:
             positions = positions[kept_rows(spec, source)[2]]
-        return sample, cls(values, positions)
+        return cls(values, positions)
 
     def corpus(self, rows: Array | slice = slice(None)) -> Corpus:
         """The documents of all or some of the sample's rows."""

@@ -21,7 +21,7 @@ class Contender:
     fit: Callable[[Regression], Fit]
     #: How its labelled rows are chosen: "uniform" or "designed". It is "none" if it uses no label.
     labels: str = "uniform"
-    #: What it reads: "main" predictions as they are, all "predictions", or "everything", which adds the features.
+    #: What it reads: "main" predictions as they are, all "predictions", or "everything", which adds features and text.
     reads: str = "everything"
 
     def evidence(self, layout: Layout) -> tuple[int, ...]:
@@ -33,7 +33,7 @@ class Contender:
         return tuple(position for position, is_wanted in enumerate(wanted) if is_wanted)
 
 
-def choose(names: Any, layout: Layout, learner: Any) -> dict[str, Contender]:
+def choose(names: Any, layout: Layout, learner: Any, has_text: bool) -> dict[str, Contender]:
     """The named methods, or all that the predictions allow. Expert-only is the yardstick, so it is always there."""
     if learner is None:
         raise OptionError("learner=None is the method 'dsl_raw'. Name it in methods=, and leave learner= out.")
@@ -59,9 +59,9 @@ def choose(names: Any, layout: Layout, learner: Any) -> dict[str, Contender]:
                 "the labels. Put a column of predicted labels first in pred=, or leave the method out."
             )
     has_features = any(prediction.target is None for prediction in layout.predictions)
-    if (has_features or not isinstance(learner, str)) and not {"dsl", "dsl_designed"} & set(names):
+    if (has_features or has_text or not isinstance(learner, str)) and not {"dsl", "dsl_designed"} & set(names):
         raise OptionError(
-            "learner= and features= serve the methods 'dsl' and 'dsl_designed', but methods= has neither."
+            "learner=, features= and text= serve the methods 'dsl' and 'dsl_designed', but methods= has neither."
         )
     return {name: each for name, each in known.items() if name in (BASELINE, *names)}
 

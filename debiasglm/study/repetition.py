@@ -10,6 +10,8 @@ from debiasglm.arrays import Array
 from debiasglm.errors import DebiasError, OptionError
 from debiasglm.inference.estimate import interval
 from debiasglm.inference.solver import NoRoot
+from debiasglm.learners.text import Texts, with_text
+from debiasglm.learners.text_corpus import Corpus
 from debiasglm.methods.fit import Fit, regression_of
 from debiasglm.methods.regression import Regression
 from debiasglm.moments import Family
@@ -29,6 +31,7 @@ class Experiment:
     #: The fully labelled table and, if a method needs a design, the same rows labelled by their predictions.
     table: Sample
     provisional: Sample | None
+    texts: Texts | None
     family: Family
     contenders: dict[str, Contender]
     cov_type: str
@@ -71,18 +74,19 @@ class Repetition:
             return self.draw.sample(experiment.table, *(() if scheme == "none" else self.labels(scheme, n)))
 
         @cache
-        def regression(
-            scheme: str, evidence: tuple[int, ...]
-        ) -> Regression:  # methods that share one share its learner
-            return regression_of(narrowed(sample(scheme), evidence), experiment.family, experiment.cov_type)
+        def regression(scheme: str, evidence: tuple[int, ...], reads_text: bool) -> Regression:
+            """Methods that share one share its learner."""
+            rows = narrowed(sample(scheme), evidence)
+            rows = with_text(rows, self._corpus) if reads_text else rows
+            return regression_of(rows, experiment.family, experiment.cov_type)
 
         @cache
         def outcome(name: str) -> Outcome:
             contender = experiment.contenders[name]
+            evidence = contender.evidence(experiment.table.layout)
+            reads_text = experiment.texts is not None and contender.reads == "everything" and name != BASELINE
             try:
-                return self._read(
-                    contender.fit(regression(contender.labels, contender.evidence(experiment.table.layout)))
-                )
+                return self._read(contender.fit(regression(contender.labels, evidence, reads_text)))
             except OptionError:
                 raise
             except (DebiasError, NoRoot, np.linalg.LinAlgError) as error:
@@ -95,6 +99,11 @@ class Repetition:
             elif name not in self._without_labels:
                 self._without_labels[name] = outcome(name)
         return self._without_labels | found
+
+    @cached_property
+    def _corpus(self) -> Corpus:
+        assert self.experiment.texts is not None
+        return self.experiment.texts.corpus(self.draw.rows)
 
     @cached_property
     def _design(self) -> Design:

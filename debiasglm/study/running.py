@@ -1,22 +1,24 @@
 """The public function that runs a benchmark."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
+from itertools import batched, starmap
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from joblib import Parallel, delayed
+from joblib import Parallel, delayed, effective_n_jobs, wrap_non_picklable_objects
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 from debiasglm.api import caller_namespace
+from debiasglm.data import columns
 from debiasglm.data.source import Source
-from debiasglm.errors import DataError, OptionError, SamplingError, rows, suggestion
+from debiasglm.errors import DataError, OptionError, rows, suggestion
 from debiasglm.fitting.call import Call, covariance_type
 from debiasglm.fitting.record import FitRecord
+from debiasglm.learners.text import Texts
 from debiasglm.methods.baselines import fit_expert
 from debiasglm.methods.dsl import DSL
 from debiasglm.methods.fit import regression_of
@@ -24,12 +26,14 @@ from debiasglm.moments import Family, get_family
 from debiasglm.planning.provisional import labeled_by_predictions
 from debiasglm.planning.tables import as_pandas
 from debiasglm.reading import Sample, Spec
+from debiasglm.reading.positions import kept_rows
 from debiasglm.study.contenders import choose
 from debiasglm.study.draws import Draw
 from debiasglm.study.repetition import Experiment, limits
 from debiasglm.study.report import Benchmark, Cell, Key
 from debiasglm.study.sizes import grid, whole_number
 
+_DRAWS_PER_BATCH = 8  # for each process
 _UNSUPPORTED = {
     "labeled": "It needs a label on every row, and chooses itself which to hide.",
     "pi": "It needs a label on every row, and chooses itself which to hide.",
@@ -62,6 +66,7 @@ def benchmark(
     cov_type: str | None = None,
     learner: Any = "auto",
     features: str | list[str] | None = None,
+    text: Any = None,
     missing: str = "drop",
     engine: str = "patsy",
     **unknown: Any,
@@ -97,7 +102,7 @@ def benchmark(
         Whether to show a progress bar.
     cluster : str or array, optional
         Rows are then drawn in whole clusters, and the intervals are clustered. Labels are still hidden row by row.
-    learner, features
+    learner, features, text
         As for `dsl_glm`. They serve ``"dsl"`` and ``"dsl_designed"``.
     family, q, weights, offset, exposure, cov_type, missing, engine
         As for `dsl_glm`.
@@ -124,11 +129,14 @@ def benchmark(
         raise OptionError(f"n_jobs={n_jobs!r} must be a number of processes, or -1 for one on each core.")
     seed = int(np.random.default_rng().integers(2**63)) if seed is None else whole_number("seed", seed, 0)
     options = {"features": features, "cluster": cluster, "weights": weights, "offset": offset, "exposure": exposure}
-    spec = Spec(formula, pred, missing=missing, engine=engine, namespace=caller_namespace(), **options)
+    spec = Spec(
+        formula, pred, labeled=True, text=text, missing=missing, engine=engine, namespace=caller_namespace(), **options
+    )
     spec = replace(spec, outcome=get_family(family, q).outcome)
     call = Call(DSL(), spec, data, family, q, covariance_type(cov_type, clustered=cluster is not None))
     table, model = _read_complete(call)
-    sizes, contenders = grid(n_labeled, n_total, table.nobs), choose(methods, table.layout, learner)
+    texts = None if text is None else Texts.of(spec, data, table)
+    sizes, contenders = grid(n_labeled, n_total, table.nobs), choose(methods, table.layout, learner, text is not None)
     provisional = None
     if any(contender.labels == "designed" for contender in contenders.values()):
         provisional = labeled_by_predictions(replace(call, data=as_pandas(data))).read_again()[0]
@@ -137,7 +145,7 @@ def benchmark(
     with threadpool_limits(1):
         reference = fit_expert(regression_of(Draw.whole(table).sample(table), model, call.cov_type))
     lower, upper = limits(reference, alpha)
-    experiment = Experiment(table, provisional, model, contenders, call.cov_type, alpha, seed)
+    experiment = Experiment(table, provisional, texts, model, contenders, call.cov_type, alpha, seed)
     cells = _run(experiment, sizes, reps, intervals, n_jobs, progress)
     return Benchmark(
         cells, pd.Series(reference.params, FitRecord.of(call, table, reference).index()), upper - lower, alpha
@@ -147,16 +155,17 @@ def benchmark(
 def _read_complete(call: Call) -> tuple[Sample, Family]:
     if Source.of(call.data).size is None:
         raise OptionError("benchmark needs all rows in memory, so it cannot run on a Dask frame. Pass data.compute().")
-    lacking = "some rows"
-    with suppress(SamplingError):  # which only a table with unlabelled rows can cause
-        table, family = call.read()
-        if table.is_complete:
-            return table, family
-        lacking = f"{rows(table.nobs - table.n_labeled)} of {table.nobs:,}"
-    raise DataError(
-        f"benchmark needs the true values on every row, but they are missing on {lacking}. Pass the labelled rows "
-        "alone. To plan for more labels than you have, use power() of a fitted result."
-    )
+    try:
+        return call.read()
+    except DataError:
+        frame, roles, _ = kept_rows(replace(call.spec, labeled=None), Source.of(call.data))
+        if lacking := np.any([columns.clean(frame[name])[1] for name in roles.predicted], axis=0).sum():
+            raise DataError(
+                f"benchmark needs the true values on every row, but they are missing on {rows(lacking)} of "
+                f"{len(frame):,}. Pass the labelled rows alone. To plan for more labels than you have, use power() of "
+                "a fitted result."
+            ) from None
+        raise
 
 
 def _run(
@@ -165,10 +174,16 @@ def _run(
     cells = {(name, n, total): Cell() for name in experiment.contenders for total in sizes for n in sizes[total]}
     purposes = (False, True) if intervals else (False,)
     tasks = [(total, sizes[total], rep, purpose) for rep in range(reps) for total in sizes for purpose in purposes]
-    done = Parallel(n_jobs, return_as="generator")(delayed(experiment.repeat)(*task) for task in tasks)
-    shown = tqdm(done, "benchmark", len(tasks), leave=False, unit="draw", disable=not progress)
-    for outcomes, (total, _, _, for_intervals) in zip(shown, tasks, strict=True):
-        for (name, n), outcome in outcomes.items():
-            cell = cells[name, n, total]
-            (cell.intervals if for_intervals else cell.estimates).append(outcome)
+    repeat = delayed(wrap_non_picklable_objects(experiment.repeat, keep_wrapper=False))
+    with (
+        Parallel(n_jobs) as parallel,
+        tqdm(None, "benchmark", len(tasks), leave=False, unit="draw", disable=not progress) as shown,
+    ):
+        # Not every backend can yield results as they come, so the bar moves after each batch.
+        for batch in batched(tasks, _DRAWS_PER_BATCH * effective_n_jobs(n_jobs), strict=False):
+            for outcomes, (total, _, _, for_intervals) in zip(parallel(starmap(repeat, batch)), batch, strict=True):
+                for (name, n), outcome in outcomes.items():
+                    cell = cells[name, n, total]
+                    (cell.intervals if for_intervals else cell.estimates).append(outcome)
+            shown.update(len(batch))
     return cells

@@ -20,6 +20,10 @@ def table():
     for suffix in ("", "_llm"):
         data[f"level{suffix}"] = np.digitize(data[f"z{suffix}"], [0.5, 2.5])
         data[f"size{suffix}"] = np.exp(data[f"z{suffix}"] / 3)
+    cue = np.where(data["y"] + random.normal(0, 0.5, size) > 0.5, "fine", "poor")
+    data["body"] = [
+        f"{word} item {a} {b}" for word, (a, b) in zip(cue, random.integers(50, size=(size, 2)), strict=True)
+    ]
     return data
 
 

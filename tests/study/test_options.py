@@ -1,3 +1,4 @@
+import joblib
 import numpy as np
 import pandas as pd
 import pytest
@@ -40,7 +41,10 @@ def test_default_sizes_are_those_of_the_two_experiments():
 
 @pytest.mark.parametrize("with_replacement", [False, True])
 def test_clusters_are_drawn_whole(table, with_replacement):
-    sample, random = read_sample(Spec("y ~ x1", "y_llm", cluster="group"), table), np.random.default_rng(0)
+    sample, random = (
+        read_sample(Spec("y ~ x1", "y_llm", labeled=True, cluster="group"), table),
+        np.random.default_rng(0),
+    )
     sizes, repeats = table["group"].value_counts(), 0
     for _ in range(20):
         draw = Draw.of(sample, 700, with_replacement, random)
@@ -89,6 +93,7 @@ def test_progress_bar(run, capsys, progress):
         ({"methods": ["dls"]}, "Did you mean 'dsl'"),
         ({"methods": "llm", "pred": "z_llm"}, "not on the scale"),
         ({"methods": "ppi", "features": "x4"}, "has neither"),
+        ({"methods": "ppi", "text": "body"}, "has neither"),
         ({"learner": None}, "dsl_raw"),
         ({"absorb": "group"}, r"C\(\)"),
         ({"labeled": "R"}, "label on every row"),
@@ -112,3 +117,11 @@ def test_dask_is_refused(run, table):
     frame = pytest.importorskip("dask.dataframe").from_pandas(table, npartitions=2)
     with pytest.raises(OptionError, match="compute"):
         run(data=frame)
+
+
+@pytest.mark.parametrize("backend", ["multiprocessing", "threading"])
+def test_joblibs_other_backends_give_the_same_figures(run, backend):
+    options = {"formula": "y ~ np.exp(x1)", "methods": "dsl", "text": "body", "reps": 2}
+    with joblib.parallel_config(backend=backend):
+        found = run(n_jobs=2, **options).table
+    pd.testing.assert_frame_equal(found, run(**options).table)

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from sklearn.naive_bayes import GaussianNB
 
 import debiasglm as dg
 from debiasglm.study.repetition import Repetition
@@ -12,6 +13,7 @@ MODELS = {
     "formulaic": ("y ~ x1 + C(x3)", "y_llm", {"engine": "formulaic"}),
     "several": ("y ~ x1 + x2", ["y_llm", "p_llm"], {}),
     "features": ("y ~ x1 + x2", "y_llm", {"features": "x4"}),
+    "text": ("y ~ x1 + x2", "y_llm", {"text": "body"}),
     "probit": ("y ~ x1", "y_llm", {"family": "probit"}),
     "weights": ("z ~ x1", "z_llm", {"family": "ols", "weights": "w"}),
     "cluster": ("z ~ x1", "z_llm", {"family": "ols", "cluster": "group"}),
@@ -44,7 +46,8 @@ def seen(monkeypatch, table):
 
 
 def public_fit(method, frame, formula, pred, options):
-    main, plain = pred[0] if isinstance(pred, list) else pred, {k: v for k, v in options.items() if k != "features"}
+    main = pred[0] if isinstance(pred, list) else pred
+    plain = {name: value for name, value in options.items() if name not in ("features", "text")}
     function, pred, options = {
         "ppi_original": (dg.ppi_glm, main, plain | {"lam": 1}),
         "ppi": (dg.ppi_glm, pred, plain),
@@ -60,7 +63,7 @@ def test_estimates_and_intervals_equal_the_public_calls(run, seen, table, model)
     study = run(formula=formula, pred=pred, n_labeled=300, n_total=1000, reps=1, alpha=0.1, **options)
     # The learner of a predicted covariate has a ridge on the design, whose basis is here that of the whole table.
     close = 1e-3 if isinstance(pred, dict) else 1e-5
-    complete = dg.dsl_glm(formula, table, pred, **options).tidy()
+    complete = dg.dsl_glm(formula, table, pred, labeled=True, **options).tidy()
     assert study.reference.index.equals(complete.index)
     np.testing.assert_allclose(study.reference, complete["estimate"], rtol=1e-6)
 
@@ -91,7 +94,7 @@ def test_the_designed_sample_has_the_chances_of_draw_sample(run, seen):
 
 
 def test_a_learner_is_that_of_dsl_glm(run, seen):
-    learner = pytest.importorskip("sklearn.naive_bayes").GaussianNB()
+    learner = GaussianNB()
     study = run(reps=1, methods="dsl", learner=learner, intervals=False)
     frame = seen["uniform", False]
     fit = public_fit("dsl", frame, "y ~ x1 + x2", "y_llm", {"learner": learner})
