@@ -6,6 +6,7 @@ import numpy as np
 
 from debiasglm.arrays import Array
 from debiasglm.inference.estimate import ratio
+from debiasglm.learners.text import TEXT
 from debiasglm.reading import Codebook, Prediction, Sample
 
 _MEASURES = ("accuracy", "precision", "recall", "kappa", "correlation")
@@ -16,7 +17,7 @@ def agreement_rows(sample: Sample) -> list[dict[str, Any]]:
     layout, labeled = sample.layout, sample.labeled
     rows = []
     for prediction, said in zip(layout.predictions, labeled.evidence, strict=True):
-        if (target := prediction.target) is None:
+        if (target := prediction.target) is None or prediction.column == TEXT:
             continue
         true = labeled.y if target is layout.outcome else labeled.covariates[target.name]
         assert true is not None

@@ -8,6 +8,7 @@ import pandas as pd
 
 from debiasglm.arrays import Array
 from debiasglm.fitting.call import Call
+from debiasglm.learners.text import TEXT
 from debiasglm.methods.diagnostics import warn_if_few
 from debiasglm.methods.fit import Fit
 from debiasglm.reading import Sample
@@ -58,6 +59,8 @@ class FitRecord:
     first_stage_f: dict[str, float] = field(default_factory=dict)
     #: Where rows are units: how many documents they have, and how many of those are labelled.
     documents: tuple[int, int] | None = None
+    #: Whether the documents' text was evidence.
+    uses_text: bool = False
 
     @classmethod
     def of(cls, call: Call, sample: Sample, fit: Fit) -> FitRecord:
@@ -101,6 +104,7 @@ class FitRecord:
             strata=sample.strata,
             first_stage_f=fit.first_stage_f(),
             documents=sample.documents,
+            uses_text=any(prediction.column == TEXT for prediction in layout.predictions),
         )
 
     @property

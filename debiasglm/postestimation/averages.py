@@ -1,49 +1,49 @@
 """Averages over all rows of a function of the design, corrected where covariates are predicted."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from functools import partial, reduce
-from typing import Protocol
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial, reduce
+from typing import Any, Protocol
 
 import numpy as np
 from scipy import linalg
 
 from debiasglm.arrays import Array
-from debiasglm.data.partitions import add
+from debiasglm.data.blocks import take
+from debiasglm.data.partitions import Partitions, add
 from debiasglm.fitting.analysis import Analysis
-from debiasglm.inference.equation import Unlabeled
+from debiasglm.fitting.record import FitRecord
+from debiasglm.inference.covariance import satterthwaite
+from debiasglm.inference.estimate import combined_df, ratio
+from debiasglm.learners.label_model import LabelModel
 from debiasglm.methods.fit import Fit
 from debiasglm.methods.regression import Regression
-from debiasglm.moments import Rows
-from debiasglm.postestimation.response import Response
-from debiasglm.reading import Block
-
-NO_OUTCOME = np.empty((0, 1))
-
-
-class Quantity(Protocol):
-    """Some numbers that each row has, given its design in the formula's own columns."""
-
-    def values(self, rows: Rows) -> Array:
-        """The numbers, a row each."""
-
-    def sums(self, rows: Rows) -> tuple[Array, Array]:
-        """Their weighted sum, and its derivative with respect to the free parameters."""
+from debiasglm.reading import Block, Layout
 
 
 @dataclass(frozen=True)
-class Means:
-    """The model's prediction."""
+class Observations:
+    """Weighted rows of the design in the formula's own columns."""
 
-    response: Response
+    x: Array
+    weight: Array
+    offset: Array | None = None
+    #: Where they are needed: the variables behind `x`, and the plain values of the predicted ones.
+    variables: dict[str, Any] = field(default_factory=dict)
+    covariates: dict[str, Array] = field(default_factory=dict)
 
-    def values(self, rows: Rows) -> Array:
-        return self.response.value(self.response.index(rows))
+    def times(self, factor: Array | float) -> Observations:
+        return replace(self, weight=self.weight * factor)
 
-    def sums(self, rows: Rows) -> tuple[Array, Array]:
-        eta = self.response.index(rows)
-        slope = self.response.slope(eta) * rows.weight[:, None, None]
-        return rows.weight @ self.response.value(eta), self.response.gradient(np.tensordot(slope, rows.x, (0, 0)))
+
+class Quantity(Protocol):
+    """Some numbers that each row has."""
+
+    def values(self, rows: Observations) -> Array:
+        """The numbers, a row each."""
+
+    def sums(self, rows: Observations) -> tuple[Array, Array]:
+        """Their weighted sum, and its derivative with respect to the free parameters."""
 
 
 @dataclass(frozen=True)
@@ -55,18 +55,39 @@ class Average:
     noise: Array | None = None
 
     @classmethod
-    def of(cls, quantity: Quantity, rows: Rows) -> Average:
+    def of(cls, quantity: Quantity, rows: Observations) -> Average:
         value, gradient = quantity.sums(rows)
         return cls(value / rows.weight.sum(), gradient / rows.weight.sum())
 
-    def covariance(self, analysis: Analysis) -> Array:
-        """By the delta method, holding the rows' true covariates fixed as statsmodels does."""
-        gradient, covariance = reported_gradient(analysis, self.gradient), analysis.record.covariance
-        total = gradient @ covariance @ gradient.T
+    @classmethod
+    def joined(cls, parts: list[Average]) -> Average:
+        value, gradient = np.concatenate([p.value for p in parts]), np.vstack([p.gradient for p in parts])
+        if not (size := max(0 if part.noise is None else len(part.noise) for part in parts)):
+            return cls(value, gradient)
+        return cls(
+            value, gradient, np.hstack([np.zeros((size, len(p.value))) if p.noise is None else p.noise for p in parts])
+        )
+
+    def divided(self, by: Array) -> Average:
+        """The first entries, each over the one at its position in `by`, which the parameters do not move."""
+        size, bottom = len(by), self.value[by]
+        value = ratio(self.value[:size], bottom)
+        noise = None if self.noise is None else ratio(self.noise[:, :size] - value * self.noise[:, by], bottom)
+        return Average(value, ratio(self.gradient[:size], bottom[:, None]), noise)
+
+    def uncertainty(self, analysis: Analysis) -> tuple[Array, Array]:
+        """The covariance and degrees of freedom, holding the rows' true covariates fixed as statsmodels does."""
+        gradient, record = reported_gradient(analysis, self.gradient), analysis.record
+        covariance, df = gradient @ record.covariance @ gradient.T, degrees_of_freedom(record, gradient)
         if self.noise is None:
-            return total
-        cross = gradient @ _sampling_moves(analysis.estimate).T @ self.noise
-        return total + self.noise.T @ self.noise + cross + cross.T
+            return covariance, df
+        if record.use_t:
+            squares = np.square(self.noise)
+            own, theirs = squares.sum(axis=0), np.diag(covariance)
+            own_df = np.maximum(satterthwaite(own, np.square(squares).sum(axis=0)), 1)
+            df = np.fmin(ratio((own + theirs) ** 2, own**2 / own_df + theirs**2 / df), df)
+        cross = gradient @ (_sampling_moves(analysis.estimate).T @ self.noise)
+        return covariance + self.noise.T @ self.noise + cross + cross.T, df
 
 
 def reported_gradient(analysis: Analysis, gradient: Array) -> Array:
@@ -74,48 +95,100 @@ def reported_gradient(analysis: Analysis, gradient: Array) -> Array:
     return gradient @ np.linalg.inv(analysis.family.report(analysis.record.free)[1])
 
 
-def needs_correction(regression: Regression) -> bool:
-    """Whether some rows' true design is unknown."""
-    return bool(regression.sample.layout.covariates) and not regression.sample.is_complete
+def degrees_of_freedom(record: FitRecord, gradient: Array) -> Array:
+    return combined_df(
+        gradient, record.se**2, np.full(len(record.params), record.df if record.use_t else np.inf, float)
+    )
 
 
-def own_columns(regression: Regression) -> Callable[[Rows | Block], Rows]:
-    """The function that takes rows from the basis back to the formula's own columns."""
-    return partial(_own_columns, np.linalg.inv(regression.sample.layout.basis))
+@dataclass(frozen=True)
+class Population:
+    """The rows of a fit."""
+
+    regression: Regression
+    blocks: Partitions[Block]
+    labeled_block: Block
+
+    @classmethod
+    def of(cls, analysis: Analysis) -> Population:
+        sample = analysis.regression.informed
+        return cls(analysis.regression, sample.blocks, sample.labeled)
+
+    def with_variables(self, columns: dict[str, Any]) -> Population:
+        """The same rows, carrying these columns."""
+        if not columns:
+            return self
+        blocks, start = [], 0
+        for block in self.blocks:
+            blocks.append(_carrying(block, columns, slice(start, start := start + len(block))))
+        labeled = np.flatnonzero(np.concatenate([block.labeled for block in blocks]))
+        return Population(self.regression, Partitions(blocks), _carrying(self.labeled_block, columns, labeled))
+
+    @property
+    def layout(self) -> Layout:
+        return self.regression.informed.layout
+
+    @property
+    def needs_correction(self) -> bool:
+        """Whether some rows' true design is unknown."""
+        return bool(self.layout.covariates) and not self.regression.sample.is_complete
+
+    def labeled(self) -> Observations:
+        """The labelled rows as they truly are."""
+        block, layout = self.labeled_block, self.layout
+        plain = {covariate.name: covariate.plain(block.covariates[covariate.name]) for covariate in layout.covariates}
+        return self.observe(block, layout.true_x(block), plain)
+
+    def everyone(self) -> Observations:
+        """All the rows of a table in memory that needs no correction."""
+        if self.regression.sample.is_complete:
+            return self.labeled()
+        parts = [self.observe(block) for block in self.blocks]
+        offsets = [part.offset for part in parts if part.offset is not None]
+        x, weight = np.concatenate([part.x for part in parts]), np.concatenate([part.weight for part in parts])
+        return Observations(x, weight, np.concatenate(offsets) if offsets else None)
+
+    @cached_property
+    def observe(self) -> partial[Observations]:
+        """Takes a block out of the basis. Workers are sent this, so it holds no rows."""
+        return partial(_observe, self.layout, np.linalg.inv(self.layout.basis)[:, ~self.layout.instruments])
+
+    def average(self, quantity: Quantity, is_known: bool = False) -> Average:
+        """The mean with the survey weights. `is_known` says that the quantity reads no predicted covariate."""
+        observe, regression = self.observe, self.regression
+
+        def sums(stack: Iterable[Observations]) -> tuple[Array, Array, float]:
+            return reduce(add, ((*quantity.sums(rows), rows.weight.sum()) for rows in stack))
+
+        def stand_ins(model: LabelModel, block: Block) -> Iterator[Observations]:
+            return (observe(block, each.rows.x, each.covariates).times(each.chance) for each in model.scenarios(block))
+
+        if is_known or not self.needs_correction:
+            whole = self.layout.covariates and not is_known
+            value, gradient, mass = sums([self.labeled()]) if whole else self.blocks.sum(lambda b: sums([observe(b)]))
+            return Average(value / mass, gradient / mass)
+
+        # The stand-ins on the unlabelled rows, the labels, and the gaps that they stand for: the one correction.
+        design, learner = regression.design, regression.learner
+        stack = [self.labeled(), *(rows.times(-1) for rows in stand_ins(learner.held_out(), self.labeled_block))]
+        others = self.blocks.sum(lambda block: sums(rows.times(~block.labeled) for rows in stand_ins(learner, block)))
+        value, gradient, mass = add(others, sums([stack[0], *(rows.times(design.boost - 1) for rows in stack)]))
+        gaps = reduce(add, (quantity.values(rows) * rows.weight[:, None] for rows in stack))
+        return Average(value / mass, gradient / mass, design.noise(gaps) / mass)
 
 
-def _own_columns(inverse: Array, rows: Rows | Block) -> Rows:
-    return Rows((inverse.T @ rows.x.T).T, NO_OUTCOME, rows.weight, rows.offset)
+def _carrying(block: Block, columns: dict[str, Any], rows: slice | Array) -> Block:
+    return replace(block, companions=block.companions | take(columns, rows))
 
 
-def known_rows(regression: Regression) -> list[Rows]:
-    """All the rows of a sample in memory whose design is known."""
-    parts: Iterable[Rows | Block] = [regression.truth[0]] if regression.sample.is_complete else regression.sample.blocks
-    return list(map(own_columns(regression), parts))
-
-
-def average(analysis: Analysis, quantity: Quantity) -> Average:
-    """The mean over all the rows, with their survey weights."""
-    regression = analysis.regression
-    own = own_columns(regression)
-
-    def sums(stack: Iterable[Rows | Block]) -> tuple[Array, Array, float]:
-        return reduce(add, ((*quantity.sums(own(rows)), rows.weight.sum()) for rows in stack))
-
-    if not needs_correction(regression):
-        whole = regression.sample.layout.covariates
-        value, gradient, mass = (
-            sums([regression.truth[0]]) if whole else regression.sample.blocks.sum(lambda b: sums([b]))
-        )
-        return Average(value / mass, gradient / mass)
-
-    # The stand-ins on the unlabelled rows, the labels, and the gaps that they stand for: the one correction.
-    design, labeled, learner = regression.design, regression.informed.labeled, regression.learner
-    stack = [regression.truth[0], *(rows.times(-1) for rows in learner.held_out().stand_in(labeled))]
-    others = regression.informed.blocks.sum(lambda block: sums(Unlabeled.of(learner.stand_in(block), block).stack))
-    value, gradient, mass = add(others, sums([stack[0], *(rows.times(design.boost - 1) for rows in stack)]))
-    gaps = np.sum([quantity.values(own(rows)) * rows.weight[:, None] for rows in stack], axis=0)
-    return Average(value / mass, gradient / mass, design.noise(gaps) / mass)
+def _observe(
+    layout: Layout, inverse: Array, block: Block, x: Array | None = None, plain: dict[str, Array] | None = None
+) -> Observations:
+    """A block's rows, with the design `x` at the `plain` values of the predicted covariates if those are given."""
+    # Any stand-in is valid, and within the labels' range every transform takes it.
+    values = {c.name: c.column(np.clip(plain[c.name], *c.bounds)) for c in layout.covariates} if plain else {}
+    own = (inverse.T @ (block.x if x is None else x).T).T
+    return Observations(own, block.weight, block.offset, block.companions | values, plain or {})
 
 
 def _sampling_moves(fit: Fit) -> Array:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from debiasglm.arrays import Array
-from debiasglm.moments import Rows
+from debiasglm.postestimation.averages import Observations
 from debiasglm.postestimation.response import Response
 
 
@@ -22,7 +22,7 @@ class Effects:
     #: The columns that are set to one value on every row.
     fixed: dict[int, float]
 
-    def values(self, rows: Rows) -> Array:
+    def values(self, rows: Observations) -> Array:
         rows, response = self._fixed(rows), self.response
         eta = response.index(rows)
         effects = np.tensordot(response.slope(eta), self._coefficients, 1)
@@ -33,7 +33,7 @@ class Effects:
             effects[:, :, column] = sum(factor * response.value(moved) for factor, _, moved in ends)
         return effects.reshape(len(eta), -1)
 
-    def sums(self, rows: Rows) -> tuple[Array, Array]:
+    def sums(self, rows: Observations) -> tuple[Array, Array]:
         rows, response, coefficients = self._fixed(rows), self.response, self._coefficients
         eta, x, weight = response.index(rows), rows.x, rows.weight
         first, second = response.derivatives(eta)
@@ -58,14 +58,14 @@ class Effects:
     def _coefficients(self) -> Array:
         return self.response.family.unpack(self.response.theta)
 
-    def _fixed(self, rows: Rows) -> Rows:
+    def _fixed(self, rows: Observations) -> Observations:
         if not self.fixed:
             return rows
         x = rows.x.copy(order="K")
         x[:, list(self.fixed)] = list(self.fixed.values())
         return replace(rows, x=x)
 
-    def _ends(self, rows: Rows, eta: Array, column: int) -> list[tuple[float, Array, Array]]:
+    def _ends(self, rows: Observations, eta: Array, column: int) -> list[tuple[float, Array, Array]]:
         """For each end of a discrete change: its factor, how far the column moves, and the indices there."""
         values = rows.x[:, column]
         ends = [(1.0, 1 - values), (-1.0, -values)]

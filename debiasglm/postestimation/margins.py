@@ -15,10 +15,9 @@ from debiasglm.fitting.analysis import Analysis
 from debiasglm.fitting.record import FitRecord
 from debiasglm.inference.estimate import Estimate
 from debiasglm.inference.text_tables import Summary, escaping, estimates_table, inference_headers
-from debiasglm.moments import Rows
-from debiasglm.postestimation.averages import NO_OUTCOME, Average, average, own_columns, reported_gradient
+from debiasglm.postestimation.averages import Average, Observations, Population
 from debiasglm.postestimation.effects import Effects
-from debiasglm.postestimation.predictions import degrees_of_freedom, design_rows, refuse_absorbed, sample_rows
+from debiasglm.postestimation.predictions import design_rows, refuse_absorbed, sample_rows
 from debiasglm.postestimation.response import Response
 from debiasglm.reading import Block
 
@@ -36,11 +35,12 @@ def marginal_effects(analysis: Analysis, at: str, method: str, atexog: Any, dumm
         raise OptionError(f"dummy= and count= cannot be combined with at={at!r} and method={method!r}.")
     if atexog is not None and at == "zero":
         raise OptionError("at='zero' sets every column, so it cannot be combined with atexog=.")
-    labeled_x = own_columns(analysis.regression)(analysis.regression.truth[0]).x
+    population = Population.of(analysis)
+    labeled_x = population.labeled().x
     varies = np.ptp(labeled_x, axis=0) > 1e-11 * np.abs(labeled_x).max(axis=0)
     if not varies.any():
         raise OptionError("The model has no term but the intercept, so it has no marginal effects.")
-    dummies, counts = _discrete_columns(analysis, labeled_x, varies) if dummy or count else ((), ())
+    dummies, counts = _discrete_columns(population, labeled_x, varies) if dummy or count else ((), ())
     response = Response(analysis.family, record.free, "log" if method.startswith("ey") else "mean")
     fixed = _fixed_columns(atexog, record) if isinstance(atexog, Mapping) else {}
     effects = Effects(response, method.endswith("ex"), dummies if dummy else (), counts if count else (), fixed)
@@ -52,19 +52,19 @@ def marginal_effects(analysis: Analysis, at: str, method: str, atexog: Any, dumm
         return RowMargins(_by_class(values[:, np.resize(varies, values.shape[1])], record), options)
     mean = _summarised(analysis, effects, at, given, varies)
     shown = np.resize(varies, len(mean.value))
-    df = degrees_of_freedom(record, reported_gradient(analysis, mean.gradient))[shown]
+    covariance, df = mean.uncertainty(analysis)
     names = [name for name, kept in zip(record.columns, varies, strict=True) if kept]
-    return Margins(mean.value[shown], mean.covariance(analysis)[np.ix_(shown, shown)], df, names, record, options)
+    return Margins(mean.value[shown], covariance[np.ix_(shown, shown)], df[shown], names, record, options)
 
 
-def _summarised(analysis: Analysis, effects: Effects, at: str, given: Rows | None, varies: Array) -> Average:
+def _summarised(analysis: Analysis, effects: Effects, at: str, given: Observations | None, varies: Array) -> Average:
     if at == "overall":
-        return Average.of(effects, given) if given else average(analysis, effects)
+        return Average.of(effects, given) if given else Population.of(analysis).average(effects)
     if at == "median":
         rows = given or sample_rows(analysis, "at='median'")
         medians = [_weighted_median(column, rows.weight) for column in _Columns().values(rows).T]
         return Average.of(effects, _points(np.array([medians])))
-    centre = Average.of(_Columns(), given) if given else average(analysis, _Columns())
+    centre = Average.of(_Columns(), given) if given else Population.of(analysis).average(_Columns())
     if at == "zero":
         return Average.of(effects, _points(centre.value[None] * np.append(~varies, True)))
     result = Average.of(effects, _points(centre.value[None]))
@@ -77,16 +77,16 @@ def _summarised(analysis: Analysis, effects: Effects, at: str, given: Rows | Non
 class _Columns:
     """The quantity that is a row's design, followed by its offset."""
 
-    def values(self, rows: Rows) -> Array:
+    def values(self, rows: Observations) -> Array:
         return columns_to_matrix([rows.x, np.zeros(len(rows.x)) if rows.offset is None else rows.offset])
 
-    def sums(self, rows: Rows) -> tuple[Array, Array]:
+    def sums(self, rows: Observations) -> tuple[Array, Array]:
         return rows.weight @ self.values(rows), np.zeros(0)
 
 
-def _points(columns: Array) -> Rows:
+def _points(columns: Array) -> Observations:
     """The inverse of `_Columns.values`."""
-    return Rows(columns[:, :-1], NO_OUTCOME, np.ones(len(columns)), columns[:, -1:])
+    return Observations(columns[:, :-1], np.ones(len(columns)), columns[:, -1:])
 
 
 def _weighted_median(values: Array, weight: Array) -> float:
@@ -97,10 +97,10 @@ def _weighted_median(values: Array, weight: Array) -> float:
     return float(values[order[np.searchsorted(below, below[-1] / 2 * (1 + np.array([-1e-12, 1e-12])))]].mean())
 
 
-def _given_rows(analysis: Analysis, atexog: Any) -> Rows:
+def _given_rows(analysis: Analysis, atexog: Any) -> Observations:
     """Rows of the user's own, at the sample's mean offset."""
     x = design_rows("atexog", atexog, analysis.record)
-    offset = 0 if analysis.regression.truth[0].offset is None else average(analysis, _Columns()).value[-1]
+    offset = Population.of(analysis).average(_Columns()).value[-1] if analysis.record.offset_columns else 0
     return _points(np.column_stack([x, np.full(len(x), offset)]))
 
 
@@ -118,9 +118,9 @@ def _fixed_columns(atexog: Mapping[Any, Any], record: FitRecord) -> dict[int, fl
     return fixed
 
 
-def _discrete_columns(analysis: Analysis, labeled_x: Array, varies: Array) -> tuple[tuple[int, ...], ...]:
+def _discrete_columns(population: Population, labeled_x: Array, varies: Array) -> tuple[tuple[int, ...], ...]:
     """The columns that hold only 0 and 1, and the others that hold only whole numbers from 0 up."""
-    own = own_columns(analysis.regression)
+    observe = population.observe
 
     def survey(x: Array) -> Array:
         whole = np.round(x)
@@ -128,9 +128,9 @@ def _discrete_columns(analysis: Analysis, labeled_x: Array, varies: Array) -> tu
         return np.array([not_count, (whole == 1).any(axis=0), (whole > 1).any(axis=0)], int)
 
     def of_block(block: Block) -> Array:  # a block has zeros in the columns of predicted covariates
-        return survey(own(block).x)
+        return survey(observe(block).x)
 
-    not_count, has_one, above_one = (survey(labeled_x) + analysis.regression.sample.blocks.sum(of_block)) > 0
+    not_count, has_one, above_one = (survey(labeled_x) + population.blocks.sum(of_block)) > 0
     kinds = (has_one & ~above_one, above_one)
     return tuple(tuple(np.flatnonzero(varies & ~not_count & kind).tolist()) for kind in kinds)
 

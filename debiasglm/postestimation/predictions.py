@@ -12,11 +12,9 @@ from debiasglm.data.source import Source
 from debiasglm.errors import DataError, OptionError, check_choice, listing, rows, suggestion
 from debiasglm.fitting.analysis import Analysis
 from debiasglm.fitting.record import FitRecord
-from debiasglm.inference.estimate import combined_df, interval, p_values, ratio
-from debiasglm.moments import Rows
-from debiasglm.postestimation import averages
-from debiasglm.postestimation.averages import NO_OUTCOME, Average, Means
-from debiasglm.postestimation.response import Response
+from debiasglm.inference.estimate import interval, p_values, ratio
+from debiasglm.postestimation.averages import Average, Observations, Population, degrees_of_freedom, reported_gradient
+from debiasglm.postestimation.response import Means, Response
 
 #: The families that statsmodels has as discrete models, whose members differ from a GLM's in name.
 DISCRETE = ("logit", "probit", "poisson", "mnlogit", "ordinal")
@@ -57,8 +55,8 @@ def prediction(analysis: Analysis, request: Request, average: bool, agg_weights:
         classes = record.levels[1:] if response.which == "linear" else record.levels
     if average:
         mean = _average(analysis, request, Means(response), agg_weights)
-        se = np.sqrt(np.diag(mean.covariance(analysis)))
-        df = degrees_of_freedom(record, averages.reported_gradient(analysis, mean.gradient))
+        covariance, df = mean.uncertainty(analysis)
+        se = np.sqrt(np.diag(covariance))
         return PredictionResults(record, mean.value[None], se[None], df[None], pd.RangeIndex(1), classes)
     if agg_weights is not None:
         raise OptionError("agg_weights= weights an average, so it needs average=True.")
@@ -67,19 +65,13 @@ def prediction(analysis: Analysis, request: Request, average: bool, agg_weights:
     eta = response.index(chosen)
     if classes or record.kind == "ordered":
         gradient = response.gradient(response.slope(eta)[..., None] * chosen.x[:, None, None, :])
-        se, df = _uncertainty(averages.reported_gradient(analysis, gradient), record)
+        se, df = _uncertainty(reported_gradient(analysis, gradient), record)
         return PredictionResults(
             record, response.value(eta), se, df, index, classes, bounded=response.which != "linear"
         )
     linear_se, df = _uncertainty(chosen.x[:, None, :], record)
     se = np.abs(response.slope(eta)[:, :, 0]) * linear_se
     return PredictionResults(record, response.value(eta), se, df, index, linear=(response, eta, linear_se))
-
-
-def degrees_of_freedom(record: FitRecord, gradient: Array) -> Array:
-    return combined_df(
-        gradient, record.se**2, np.full(len(record.params), record.df if record.use_t else np.inf, float)
-    )
 
 
 def _uncertainty(gradient: Array, record: FitRecord) -> tuple[Array, Array]:
@@ -104,17 +96,17 @@ def _response(analysis: Analysis, which: str) -> Response:
 
 def _average(analysis: Analysis, request: Request, means: Means, agg_weights: Any) -> Average:
     if all(value is None for value in (request.exog, request.offset, request.exposure, agg_weights)):
-        return averages.average(analysis, means)
+        return Population.of(analysis).average(means)
     chosen = requested_rows(analysis, request)[0]
     weight = chosen.weight if agg_weights is None else _per_row("agg_weights", agg_weights, len(chosen.x), None)
     if gaps := np.count_nonzero(np.isnan(means.response.index(chosen)[:, 0] + weight)):
         raise DataError(f"The average is undefined: a value is missing on {rows(gaps)}. Drop or fill them first.")
     if not weight.sum() > 0:
         raise DataError("There is nothing to average: there are no rows, or their weights add up to zero.")
-    return Average.of(means, Rows(chosen.x, NO_OUTCOME, weight, chosen.offset))
+    return Average.of(means, Observations(chosen.x, weight, chosen.offset))
 
 
-def requested_rows(analysis: Analysis, request: Request) -> tuple[Rows, pd.Index | None]:
+def requested_rows(analysis: Analysis, request: Request) -> tuple[Observations, pd.Index | None]:
     """The rows asked for, and their index if they came in a frame."""
     record = analysis.record
     if request.exog is None:
@@ -126,29 +118,26 @@ def requested_rows(analysis: Analysis, request: Request) -> tuple[Rows, pd.Index
     else:
         frame = new_frame(exog, analysis.variables, record.offset_columns)
         x, index = analysis.matrix(frame), frame.index
-    return Rows(x, NO_OUTCOME, np.ones(len(x)), _offset(analysis, request, frame, len(x))), index
+    return Observations(x, np.ones(len(x)), _offset(analysis, request, frame, len(x))), index
 
 
-def sample_rows(analysis: Analysis, task: str) -> Rows:
+def sample_rows(analysis: Analysis, task: str) -> Observations:
     """All the sample's rows at once."""
     analysis.require_memory(task, "Pass the rows that you need, or ask for an average.")
-    if averages.needs_correction(analysis.regression):
+    if (population := Population.of(analysis)).needs_correction:
         raise OptionError(
             f"{task} needs the true {listing(analysis.record.predicted_covariates)}, which unlabelled rows lack; the "
             "LLM's value in its place would bring its bias back. Pass rows with true values, or ask for an average "
-            "(get_prediction(average=True), get_margeff()), which is corrected."
+            "(avg_predictions(), avg_slopes()), which is corrected."
         )
-    parts = averages.known_rows(analysis.regression)
-    x, weight = np.concatenate([part.x for part in parts]), np.concatenate([part.weight for part in parts])
-    offsets = [part.offset for part in parts if part.offset is not None]
-    return Rows(x, NO_OUTCOME, weight, np.concatenate(offsets) if offsets else None)
+    return population.everyone()
 
 
-def _own_rows(analysis: Analysis, request: Request) -> Rows:
+def _own_rows(analysis: Analysis, request: Request) -> Observations:
     own = sample_rows(analysis, "A prediction for each of the sample's rows")
     if request.offset is None and request.exposure is None:
         return own
-    return Rows(own.x, NO_OUTCOME, own.weight, _offset(analysis, request, None, len(own.x)))
+    return Observations(own.x, own.weight, _offset(analysis, request, None, len(own.x)))
 
 
 def design_rows(option: str, values: Any, record: FitRecord) -> Array:

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from debiasglm.arrays import Array
-from debiasglm.moments import Family, Rows
+from debiasglm.moments import Family
+from debiasglm.postestimation.averages import Observations
 
 _STEP = 1e-4  # balances rounding against truncation in a second difference
 
@@ -23,7 +24,7 @@ class Response:
     theta: Array
     which: str = "mean"
 
-    def index(self, rows: Rows) -> Array:
+    def index(self, rows: Observations) -> Array:
         return self.family.index(rows.x, self.theta, rows.offset)
 
     def value(self, eta: Array) -> Array:
@@ -67,3 +68,18 @@ class Response:
         if self.family.is_unit_free:
             return 1.0
         return float(np.abs(eta[np.isfinite(eta)]).sum()) / max(eta.size, 1) or 1.0
+
+
+@dataclass(frozen=True)
+class Means:
+    """The quantity that is the model's prediction."""
+
+    response: Response
+
+    def values(self, rows: Observations) -> Array:
+        return self.response.value(self.response.index(rows))
+
+    def sums(self, rows: Observations) -> tuple[Array, Array]:
+        eta = self.response.index(rows)
+        slope = self.response.slope(eta) * rows.weight[:, None, None]
+        return rows.weight @ self.response.value(eta), self.response.gradient(np.tensordot(slope, rows.x, (0, 0)))

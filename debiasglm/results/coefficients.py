@@ -25,9 +25,8 @@ class Coefficients(Estimate, ResultsWrapper):
 
     model: Any
 
-    def __init__(self, record: FitRecord, df: Any = None) -> None:
-        df = record.df if df is None else df
-        super().__init__(record.params, record.covariance, np.where(np.isinf(df), record.df_resid, df), record.index())
+    def __init__(self, record: FitRecord) -> None:
+        super().__init__(record.params, record.covariance, record.df, record.index())
         self._record, self.use_t = record, record.use_t
         self.nobs, self.n_labeled, self.df_resid = record.nobs, record.n_labeled, record.df_resid
         self.k_constant = int(record.names[0] == "Intercept")
@@ -57,9 +56,13 @@ class Coefficients(Estimate, ResultsWrapper):
             return [self]
         found = []
         for level, own in zip(record.levels[1:], self._positions_by_class, strict=True):
-            numbers = {"params": self._values[own], "covariance": self._block(own)}
+            numbers: dict[str, Any] = {
+                "params": self._values[own],
+                "covariance": self._block(own),
+                "df_params": self._t_df[own],
+            }
             part = replace(record, outcome=f"{record.outcome}={level}", kind="number", **numbers)
-            found.append(equation := Coefficients(part, self._t_df[own]))
+            found.append(equation := Coefficients(part))
             equation.model = SimpleNamespace(endog_names=part.outcome, exog_names=part.names)
         return found
 

@@ -21,7 +21,8 @@ class Gain(NamedTuple):
 def gain(analysis: Analysis) -> Gain:
     """The typical coefficient's standard error against that of the expert-only fit in `compare()`."""
     record, alone = analysis.record, analysis.expert_only
-    if record.n_labeled == record.nobs:
+    total, labeled = record.documents or (record.nobs, record.n_labeled)
+    if labeled == total:
         return Gain("Every row is labelled, so this is the ordinary fit and the predictions play no part.")
     if isinstance(alone, str):
         return Gain("The labels alone give no estimate to compare this one with; compare() says why.")
@@ -50,6 +51,8 @@ def _other_limit(analysis: Analysis, worth: float) -> str | None:
             f"Their width also reflects how the {record.clusters[0]:,} clusters differ, which neither predictions nor "
             "labels can reduce; power() shows what more labels would do."
         )
+    if record.documents:
+        return f"Their width also reflects how the {record.nobs:,} units differ, which no label can reduce."
     if (unread := _unread(analysis)) > 0.5:
         return f"{unread:.0%} of the answers could not be read, and those rows add little."
     if record.nobs < 2 * record.n_labeled:

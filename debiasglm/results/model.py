@@ -16,7 +16,7 @@ from debiasglm.arrays import Array
 from debiasglm.errors import DataError, DebiasError, OptionError, listing
 from debiasglm.fitting.analysis import Analysis
 from debiasglm.postestimation import predictions
-from debiasglm.postestimation.averages import needs_correction
+from debiasglm.postestimation.averages import Population
 from debiasglm.results.refusals import MODEL_MEMBERS, refuse_member
 
 #: A call whose variables marginaleffects cannot find in a formula, such as center(x).
@@ -117,7 +117,9 @@ class ModelData:
     @cached_property
     def exog(self) -> Array:
         with _as_attribute():
-            return predictions.sample_rows(self._analysis, "exog").x[:, self._analysis.record.hidden_columns :]
+            x = predictions.sample_rows(self._analysis, "exog").x[:, self._analysis.record.hidden_columns :]
+        whole = np.round(x) + 0.0  # dummies come back from the fit's basis with rounding errors
+        return np.where(np.abs(x - whole) < 1e-11 * np.abs(x).max(axis=0), whole, x)
 
     @property
     def orig_exog(self) -> pd.DataFrame:
@@ -176,10 +178,10 @@ class ModelData:
     @cached_property
     def _rows(self) -> pd.DataFrame:
         analysis, record = self._analysis, self._analysis.record
-        instead = "Use get_margeff() or get_prediction(average=True)"
+        instead = "Use avg_slopes() or avg_predictions()"
         predictions.refuse_absorbed(record)
         analysis.require_memory("Handing the rows to another package", f"{instead}.")
-        if needs_correction(analysis.regression):
+        if Population.of(analysis).needs_correction:
             raise OptionError(
                 f"The true {listing(record.predicted_covariates)} is known on labelled rows only, so another package's "
                 f"averages over the rows would be biased. {instead}, which are corrected."

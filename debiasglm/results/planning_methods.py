@@ -1,21 +1,17 @@
 """Forecasts and figures of a fitted result."""
 
 from collections.abc import Callable
-from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from debiasglm.arrays import Array
-from debiasglm.errors import DataError, OptionError, listing, suggestion
 from debiasglm.fitting.analysis import Analysis
 from debiasglm.fitting.record import FitRecord
-from debiasglm.inference.estimate import check_alpha, interval
-from debiasglm.methods.power import Forecast
+from debiasglm.inference.estimate import interval
 from debiasglm.plots.forest import forest_plot
 from debiasglm.plots.power import power_plot
-from debiasglm.postestimation.budgets import Goal, Outlook, cheapest, least
+from debiasglm.postestimation import forecasts
 
 _SOURCES = ("LLM-only", "Expert-only", "Corrected")
 
@@ -25,6 +21,7 @@ class PlanningMethods:
 
     _analysis: Analysis
     _record: FitRecord
+    _df: Any
     compare: Callable[[], pd.DataFrame]
 
     def power(
@@ -56,14 +53,7 @@ class PlanningMethods:
         >>> res.power([500, 2000])["x1"].round(1).tolist()
         [0.1, 0.0]
         """
-        outlook, rows = self._outlook(None), self._rows(n_total)
-        if n_labeled is None:
-            n_labeled = np.unique(np.minimum(outlook.fit.regression.sample.n_labeled * 2 ** np.arange(4), rows))
-        given = list(n_labeled) if np.iterable(n_labeled) and not isinstance(n_labeled, str) else [n_labeled]
-        counts = [_count("n_labeled", count, outlook.fewest, rows) for count in given]
-        _check_test(effect, alpha)
-        values = [outlook.se(n, rows) if effect is None else outlook.power(n, rows, effect, alpha) for n in counts]
-        return pd.DataFrame(values, pd.Index(counts, name="n_labeled"), self._record.index(), dtype=float)
+        return forecasts.power_table(self._analysis, n_labeled, n_total, effect, alpha)
 
     def labels_needed(
         self,
@@ -114,23 +104,8 @@ class PlanningMethods:
         >>> list(res.labels_needed("x2", effect=0.2, label_cost=2, llm_cost=0.01).index)
         ['n_labeled', 'n_total', 'cost']
         """
-        outlook, rows = self._outlook(term), self._rows(n_total)
-        goal = _goal(outlook, se, effect, power, alpha)
-        if (label_cost is None) != (llm_cost is None):
-            raise OptionError("Pass both label_cost= and llm_cost=, or neither.")
-        if label_cost is None or llm_cost is None:
-            if count := least(lambda labels: goal(labels, rows), outlook.fewest, rows):
-                return count
-        elif study := cheapest(
-            goal, outlook.fewest, n_total and rows, _positive("label_cost", label_cost), _positive("llm_cost", llm_cost)
-        ):
-            return pd.Series(study, ["n_labeled", "n_total", "cost"], dtype=object)
-        enough = cheapest(goal, outlook.fewest, None, 1, 1)
-        raise DataError(
-            f"No number of labels is enough for {term!r}: the rows are the limit. With all {rows:,} labelled, its "
-            f"standard error would be {outlook.se(rows, rows).max():.3g}. "
-            + (f"It takes {enough[1]:,} rows or more; plan for them with n_total=." if enough else "Ask for less.")
-        )
+        goal = {"se": se, "effect": effect, "power": power, "alpha": alpha}
+        return forecasts.labels_needed(self._analysis, term, goal, n_total, label_cost, llm_cost)
 
     def plot(self, terms: Any = None, *, alpha: float = 0.05, scale: str = "auto", ax: Any = None) -> Any:
         """Draw the LLM-only, expert-only and corrected estimates with their intervals.
@@ -158,13 +133,11 @@ class PlanningMethods:
         >>> [label.get_text() for label in res.plot(["x1", "x2"]).get_yticklabels()]
         ['x1', 'x2']
         """
-        table, parts = self.compare().iloc[self._positions(terms)], {}
-        df = np.broadcast_to(self._record.df if self._record.use_t else np.inf, len(self._record.params))[
-            self._positions(terms)
-        ]
+        chosen, parts = forecasts.positions(self._record, terms), {}
+        table = self.compare().iloc[chosen]
         for source in _SOURCES:
             estimate = table[source].to_numpy()
-            lower, upper = interval(estimate, table[f"{source} SE"].to_numpy(), df, alpha)
+            lower, upper = interval(estimate, table[f"{source} SE"].to_numpy(), self._df[chosen], alpha)
             parts[source] = pd.DataFrame({"estimate": estimate, "lower": lower, "upper": upper}, _flat(table.index))
         return forest_plot(parts, level=1 - alpha, scale=scale, ax=ax)
 
@@ -202,79 +175,14 @@ class PlanningMethods:
         >>> res.plot_power("x2", effect=0.2).get_ylabel()
         'Power to detect 0.2 at level 0.05'
         """
-        chosen, rows = self._positions(terms), self._rows(n_total)
-        now = self._analysis.regression.sample.n_labeled
+        chosen, rows = forecasts.positions(self._record, terms), forecasts.total_rows(self._record, n_total)
+        now = self._record.n_labeled
         if n_labeled is None:
             start = max(min(now, rows) // 2, len(self._record.params) + 1)
             n_labeled = np.unique(np.geomspace(start, rows, 60).round())
         table = self.power(n_labeled, n_total=n_total, effect=effect, alpha=alpha).iloc[:, chosen].sort_index()
         label = None if effect is None else f"Power to detect {effect:g} at level {alpha:g}"
         return power_plot(table.set_axis(_flat(table.columns), axis=1), now, power_label=label, ax=ax)
-
-    def _outlook(self, terms: Any) -> Outlook:
-        analysis, chosen = self._analysis, self._positions(terms)
-        fixed_lam = getattr(analysis.call.method, "lam", "auto") != "auto"
-        return Outlook(analysis.estimate, Forecast.of(analysis.estimate, fixed_lam), chosen, self._record.use_t)
-
-    def _rows(self, n_total: Any) -> int:
-        if n_total is None:
-            return self._analysis.regression.sample.nobs
-        return _count("n_total", n_total, len(self._record.params) + 1, np.inf)
-
-    def _positions(self, terms: Any) -> Array:
-        """Where the named coefficients are among the parameters."""
-        index = self._record.index()
-        if terms is None:
-            return np.arange(len(index))
-        names, is_pair = index.get_level_values(-1), index.nlevels > 1 and isinstance(terms, tuple) and len(terms) == 2
-        found = []
-        for term in terms if np.iterable(terms) and not isinstance(terms, str) and not is_pair else [terms]:
-            key = tuple(map(str, term)) if isinstance(term, tuple) else term
-            matches = [i for i, entry in enumerate(index) if key in (names[i], tuple(map(str, entry)))]
-            if not matches:
-                raise OptionError(
-                    f"{term!r} is not a coefficient of this model, which has {listing(names.unique(), 20)}."
-                    f"{suggestion(term, names)}"
-                )
-            found += matches
-        if not found:
-            raise OptionError("Name at least one coefficient.")
-        return pd.unique(np.array(found))
-
-
-def _goal(outlook: Outlook, se: Any, effect: Any, power: Any, alpha: Any) -> Goal:
-    if (se is None) == (effect is None) or (se is not None and power is not None):
-        raise OptionError("Pass either se=, or effect= with power= (0.8 by default).")
-    _check_test(effect, alpha)
-    if se is not None:
-        most = _positive("se", se)
-        return lambda labels, rows: bool(outlook.se(labels, rows).max() <= most * (1 + 1e-9))
-    wanted = 0.8 if power is None else power
-    if not (isinstance(wanted, Real) and alpha < wanted < 1):
-        raise OptionError(f"power={power!r} must be a chance between alpha ({alpha}) and 1, such as 0.8.")
-    return lambda labels, rows: bool(outlook.power(labels, rows, effect, alpha).min() >= wanted)
-
-
-def _check_test(effect: Any, alpha: Any) -> None:
-    check_alpha(alpha)
-    if effect is None and alpha != 0.05:
-        raise OptionError("alpha= is the level of a test, so it needs effect=.")
-    if effect is not None and not (isinstance(effect, Real) and 0 < abs(float(effect)) < np.inf):
-        raise OptionError(f"effect={effect!r} must be one number other than zero: the coefficient to detect.")
-
-
-def _positive(option: str, value: Any) -> float:
-    if not (isinstance(value, Real) and 0 < float(value) < np.inf):
-        raise OptionError(f"{option}={value!r} must be a number above zero.")
-    return float(value)
-
-
-def _count(option: str, value: Any, low: int, high: float) -> int:
-    if not (isinstance(value, Real) and float(value).is_integer() and low <= float(value)):
-        raise OptionError(f"{option}={value!r} must be a whole number of rows, and at least {low} for this model.")
-    if float(value) > high:
-        raise OptionError(f"{option}={value:,} is more than the {high:,} rows. To plan for more rows, pass n_total=.")
-    return int(float(value))
 
 
 def _flat(index: pd.Index) -> list[str]:

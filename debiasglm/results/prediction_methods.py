@@ -7,13 +7,14 @@ lazy from scipy import stats
 
 from debiasglm.errors import OptionError
 from debiasglm.fitting.analysis import Analysis
-from debiasglm.postestimation import predictions
+from debiasglm.inference.estimate import Estimate
+from debiasglm.postestimation import predictions, slopes
 from debiasglm.postestimation.margins import Margins, marginal_effects
 from debiasglm.postestimation.predictions import PredictionResults, Request
 
 
 class PredictionMethods:
-    """None of them is available with absorbed fixed effects, which are not estimated."""
+    """With fixed effects, which are not estimated, only the slopes of least squares are available."""
 
     _analysis: Analysis
     model: Any
@@ -99,6 +100,46 @@ class PredictionMethods:
         if row_labels is not None:
             found.row_labels = pd.Index(row_labels)
         return found
+
+    def avg_slopes(self, variables: Any = None, by: Any = None) -> Estimate:
+        """How much the predicted outcome changes with each variable, on average over the rows of the fit.
+
+        A variable moves with all its interactions and transforms. A number gives the change per unit, a 0/1 variable
+        that from 0 to 1, and a factor that from its baseline to each other level. The averages use the survey
+        weights and offsets, and are corrected for predicted covariates.
+
+        Parameters
+        ----------
+        variables : str or list of str, optional
+            The variables, by their column's name; by default all of the formula's.
+        by : str or list of str, optional
+            Columns of the data within whose groups to average. A predicted covariate with classes will do.
+
+        Returns
+        -------
+        Estimate
+            Indexed by variable, then by group and, for mnlogit and ordinal, by class.
+
+        Examples
+        --------
+        >>> import debiasglm as dg
+        >>> res = dg.dsl_glm("y ~ x1 * x3 + I(x1**2)", dg.datasets.simulate(), pred="y_llm")
+        >>> res.avg_slopes().params.round(1).to_dict()
+        {'x1': 0.2, 'x3': 0.1}
+        """
+        return slopes.average_slopes(self._analysis, variables, by)
+
+    def avg_predictions(self, by: Any = None) -> Estimate:
+        """The mean prediction over the rows of the fit, or over each group `by`, computed as in `avg_slopes`.
+
+        Examples
+        --------
+        >>> import debiasglm as dg
+        >>> res = dg.dsl_glm("y ~ x1 + x3", dg.datasets.simulate(), pred="y_llm")
+        >>> res.avg_predictions(by="x3").params.round(1).to_dict()
+        {0: 0.4, 1: 0.5}
+        """
+        return slopes.average_predictions(self._analysis, by)
 
     def get_margeff(
         self, at: str = "overall", method: str = "dydx", atexog: Any = None, dummy: bool = False, count: bool = False

@@ -10,6 +10,7 @@ import pandas as pd
 from debiasglm.errors import OptionError, check_choice, suggestion
 from debiasglm.fitting.analysis import Analysis
 from debiasglm.fitting.call import covariance_type
+from debiasglm.fitting.record import FitRecord
 from debiasglm.inference.solver import MAXITER
 
 _OPTIONS = ("cov_type", "cov_kwds", "maxiter", "disp", "use_t", "q")
@@ -19,6 +20,8 @@ _SOLVER_OPTIONS = """
     ftol pgtol avextol factr m norm epsilon maxfun ridge_factor max_start_irls wls_method optim_hessian attach_wls scale
     max_iter p_tol
 """
+#: Entries of `cov_kwds` that are accepted with the value that describes what is done anyway.
+_AS_IT_IS = {"df_correction": True, "kernel": "bartlett"}
 _OPTIMISERS = "newton irls pinv qr nm bfgs lbfgs powell cg ncg basinhopping minimize"
 
 
@@ -28,24 +31,11 @@ def refit(
     """The analysis under these options, which is fitted again only if they change it."""
     _refuse_others(others)
     record, keywords = analysis.record, dict(cov_kwds or {})
-    groups, correction = keywords.pop("groups", None), keywords.pop("use_correction", None)
-    lags = keywords.pop("maxlags", None)
-    if keywords:
-        name = next(iter(keywords))
-        raise OptionError(
-            f"cov_kwds takes 'groups', 'maxlags' and 'use_correction', not {name!r}.{suggestion(name, ['groups'])}"
-        )
     if maxiter is not None and not (isinstance(maxiter, Integral) and int(maxiter) > 0):
         raise OptionError(f"maxiter={maxiter!r} must be a whole number above zero.")
-    clustered = groups is not None or "cluster" in record.options
-    wanted = record.cov_type if cov_type is None else covariance_type(cov_type, clustered)
-    if wanted != "HAC" and correction is not None:
-        wanted = "default" if correction else "HC0"
-    changes: dict[str, Any] = {} if wanted == record.cov_type else {"cov_type": wanted}
-    if lags is not None or changes.get("cov_type") == "HAC":
-        if wanted != "HAC" or not (isinstance(lags, Integral) and int(lags) >= 0):
-            raise OptionError("cov_type='HAC' and cov_kwds={'maxlags': a whole number, 0 or more} go together.")
-        changes["maxlags"] = int(lags)
+    groups = keywords.pop("groups", None)
+    wanted = _covariance(record, cov_type, keywords, clustered=groups is not None or "cluster" in record.options)
+    changes = {name: value for name, value in wanted.items() if value != getattr(record, name)}
     if maxiter is not None and maxiter < MAXITER:  # a higher limit cannot change a fit that has converged
         changes["maxiter"] = int(maxiter)
     if q is not None and q != record.q:
@@ -60,6 +50,21 @@ def refit(
     if use_t is None and "cov_type" not in changes:
         use_t = record.use_t
     return analysis if use_t is None or use_t == analysis.record.use_t else analysis.with_record(use_t=bool(use_t))
+
+
+def _covariance(record: FitRecord, cov_type: Any, keywords: dict[str, Any], clustered: bool) -> dict[str, Any]:
+    """The call's `cov_type` and `maxlags` for statsmodels' arguments."""
+    for name, value in keywords.items():
+        check_choice("cov_kwds", name, ("groups", "maxlags", "use_correction", *_AS_IT_IS))
+        if name in _AS_IT_IS and value != _AS_IT_IS[name]:
+            raise OptionError(f"cov_kwds takes {name!r} only as {_AS_IT_IS[name]!r}.")
+    wanted = record.cov_type if cov_type is None else covariance_type(cov_type, clustered)
+    lags = keywords.get("maxlags", record.maxlags if wanted == "HAC" else None)
+    if not (isinstance(lags, Integral) and int(lags) >= 0 if wanted == "HAC" else lags is None):
+        raise OptionError("cov_type='HAC' and cov_kwds={'maxlags': a whole number, 0 or more} go together.")
+    if wanted != "HAC" and "use_correction" in keywords:
+        wanted = "default" if keywords["use_correction"] else "HC0"
+    return {"cov_type": wanted, "maxlags": lags}
 
 
 def _refuse_others(others: dict[str, Any]) -> None:

@@ -13,7 +13,6 @@ from statsmodels.stats.contrast import MultiCompResult, t_test_multi
 from debiasglm.arrays import Array
 from debiasglm.errors import DebiasWarning, OptionError, check_choice, warn
 from debiasglm.fitting.analysis import Analysis
-from debiasglm.formula.contrasts import contrasts
 from debiasglm.inference.text_tables import FrameSummary, Summary
 from debiasglm.methods.fit import Fit
 from debiasglm.results.archive import Archived, archive
@@ -97,6 +96,11 @@ class DebiasedResults(Coefficients, PredictionMethods, PlanningMethods):
         return pd.Series(self._analysis.effective_labels, self._record.index(), name="effective_n", copy=True)
 
     @property
+    def first_stage_f(self) -> pd.Series:
+        """For each instrumented term, the robust F statistic of its instruments; empty without instruments."""
+        return pd.Series(self._record.first_stage_f, name="first_stage_f", dtype=float)
+
+    @property
     def agreement(self) -> pd.DataFrame:
         """How well each prediction matches the labels, weighted by 1/pi so as to describe all rows.
 
@@ -163,11 +167,9 @@ class DebiasedResults(Coefficients, PredictionMethods, PlanningMethods):
         ['1-0']
         """
         check_choice("term_name", term_name, self._terms)
-        if (factor := contrasts(self._analysis.regression.sample.layout.design, term_name)) is None:
+        if (factor := self._analysis.regression.sample.layout.design.contrasts(term_name)) is None:
             raise OptionError(f"{term_name!r} is not a single factor, so it has no levels to compare.")
         levels, coding = factor
-        if coding.shape[1] != self._terms[term_name].shape[1]:
-            raise OptionError(f"Some columns of {term_name!r} were dropped. Compare the other levels with t_test().")
         if factor_labels is not None and len(factor_labels) != len(levels):
             raise OptionError(f"factor_labels has {len(factor_labels)} names for {len(levels)} levels.")
         pairs = list(itertools.combinations(range(len(levels)), 2))

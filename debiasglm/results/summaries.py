@@ -85,8 +85,13 @@ def _sample_items(analysis: Analysis) -> Items:
     items: dict[str, Any] = {"No. Observations:": record.nobs, "No. Labelled:": record.n_labeled}
     if worth := gain(analysis).labels:
         items["Effective Labels:"] = f"{worth:.0f}"
+    if record.documents:
+        del items["No. Labelled:"]
+        items["No. Documents:"], items["No. Labelled Documents:"] = record.documents
     items["Dropped Rows:"] = record.dropped
     items["Sampling:"] = "equal pi" if record.equal_pi else "unequal pi"
+    if record.strata:
+        items["No. Strata:"] = record.strata
     items["Df Residuals:"] = record.df_resid
     if record.clusters:
         items["No. Clusters:"], items["Labelled Clusters:"] = record.clusters
@@ -105,12 +110,19 @@ def _warnings(record: FitRecord) -> Iterator[str]:
 def _notes(analysis: Analysis) -> Iterator[str]:
     record = analysis.record
     yield gain(analysis).sentence
-    if record.n_labeled < record.nobs:
+    if record.n_labeled < record.nobs or record.documents:
         yield from _prediction_notes(analysis.agreement)
     if record.use_t and (least := np.min(record.df)) < min(_FEW_DF, record.df_resid - 1):
         yield f"Some terms rest on few labels or clusters: their tests have down to {least:.1f} degrees of freedom."
     if record.details.get("calibrated"):
         yield "The predictions were calibrated on the labelled rows."
+    if record.uses_text:
+        yield "The documents' text was used as further evidence."
+    if record.first_stage_f:
+        strengths = ", ".join(f"{value:,.1f} for {name}" for name, value in record.first_stage_f.items())
+        yield f"Two-stage least squares. The instruments' first-stage F is {strengths}."
+    if record.cov_type == "HAC":
+        yield f"Standard errors allow for correlation between rows up to {record.maxlags} apart."
     if record.predicted_covariates:
         yield f"Predicted covariates: {', '.join(record.predicted_covariates)}."
     if record.dropped:

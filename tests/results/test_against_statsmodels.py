@@ -38,7 +38,7 @@ MODELS = {
 
 def both(name, data, **options):
     outcome, family, reference = MODELS[name]
-    ours = dg.dsl_glm(outcome + RIGHT, data, f"{outcome}_llm", family=family, cov_type="HC0", **options)
+    ours = dg.dsl_glm(outcome + RIGHT, data, f"{outcome}_llm", True, family=family, cov_type="HC0", **options)
     return ours, reference(outcome + RIGHT, data)
 
 
@@ -123,7 +123,7 @@ def test_marginal_effects(make_study, name):
 
 
 def test_ordinal(study):
-    ours = dg.ppi_glm("grade" + RIGHT, study, "grade_llm", family="ordinal", cov_type="HC0")
+    ours = dg.ppi_glm("grade" + RIGHT, study, "grade_llm", True, family="ordinal", cov_type="HC0")
     design = smf.ols("grade" + RIGHT, study).data.orig_exog.drop(columns="Intercept")
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
@@ -143,7 +143,14 @@ def test_offset_and_exposure(study):
     theirs = smf.poisson("visits ~ z + C(g)", study, **options).fit(cov_type="HC0", disp=0)
     data = study.assign(shift=study.x / 5)
     ours = dg.ppi_glm(
-        "visits ~ z + C(g)", data, "visits_llm", family="poisson", offset="shift", exposure="hours", cov_type="HC0"
+        "visits ~ z + C(g)",
+        data,
+        "visits_llm",
+        True,
+        family="poisson",
+        offset="shift",
+        exposure="hours",
+        cov_type="HC0",
     )
     expected = theirs.predict(study, **options)
     assert_same(ours.predict(data), expected)
@@ -182,4 +189,4 @@ def test_terms(study):
 def test_fit_with_clusters(study):
     options = {"cov_type": "cluster", "cov_kwds": {"groups": study.state, "use_correction": False}, "disp": 0}
     theirs = smf.logit("y" + RIGHT, study).fit(**options)
-    assert_same(dg.dsl_glm("y" + RIGHT, study, "y_llm").fit(**options).bse, theirs.bse)
+    assert_same(dg.dsl_glm("y" + RIGHT, study, "y_llm", True).fit(**options).bse, theirs.bse)

@@ -22,7 +22,7 @@ MODELS = {
 }
 REASON = "likelihood|true values"
 #: A step of statsmodels' own constructor, and a stub that only raises there.
-NOT_FOR_USERS = {"initialize", "margeff"} | {f"{a}{n}{b}" for n in "123" for a, b in (("HC", "_se"), ("cov_HC", ""))}
+NOT_FOR_USERS = {"initialize", "margeff"}
 #: The optimiser's record, and words of our own.
 OWN_VALUES = {"method", "mle_retvals", "mle_settings", "cov_kwds", "model", "family"}
 
@@ -32,7 +32,7 @@ def pair(request, make_study):
     outcome, theirs, family = MODELS[request.param]
     data, formula = make_study(n=500)[::-1], f"{outcome} ~ x + C(g)"
     quiet = {} if request.param == "OLS" else {"disp": 0}
-    ours = dg.dsl_glm(formula, data, f"{outcome}_llm", np.ones(len(data)), family=family, cov_type="HC0")
+    ours = dg.dsl_glm(formula, data, f"{outcome}_llm", True, family=family, cov_type="HC0")
     return ours, theirs(formula, data).fit(cov_type="HC0", **quiet)
 
 
@@ -59,7 +59,7 @@ def test_every_member_of_a_result(pair):
 def test_the_model(pair):
     ours, theirs = (result.model for result in pair)
     for name in ("exog", "endog", "df_model", "df_resid", "k_constant"):
-        assert_allclose(getattr(ours, name), getattr(theirs, name), atol=1e-12, err_msg=name)
+        assert_allclose(getattr(ours, name), getattr(theirs, name), err_msg=name)
     assert ours.data.row_labels.equals(theirs.data.row_labels)
     pd.testing.assert_frame_equal(ours.data.orig_exog, theirs.data.orig_exog, atol=1e-12)
     assert ours.fit(use_t=True).use_t
@@ -85,11 +85,31 @@ def test_pairwise_tests(study, engine, term):
     theirs = smf.logit(f"y ~ x + {term}", study).fit(cov_type="HC0", disp=0).t_test_pairwise(term, ["hs", "bonferroni"])
     if engine == "formulaic":
         term = term.replace("Sum", "contr.sum").replace("Treatment", "contr.treatment")
-    res = dg.dsl_glm(f"y ~ x + {term}", study, "y_llm", np.ones(len(study)), cov_type="HC0", engine=engine)
+    res = dg.dsl_glm(f"y ~ x + {term}", study, "y_llm", True, cov_type="HC0", engine=engine)
     found = res.t_test_pairwise(term, ["hs", "bonferroni"])
     pd.testing.assert_frame_equal(found.result_frame, theirs.result_frame, rtol=1e-5)
     with pytest.raises(OptionError, match="not a single factor"):
         res.t_test_pairwise("x")
+
+
+@pytest.mark.filterwarnings("ignore::debiasglm.errors.FewLabelsWarning")
+@pytest.mark.parametrize("cov_type", ["HC1", "HC2", "HC3", "HAC", "cluster"])
+def test_other_covariances_of_least_squares(study, cov_type):
+    two_ways = {"groups": study[["state", "k"]].to_numpy(), "use_correction": False}
+    keywords = {"HAC": {"maxlags": 3}, "cluster": two_ways}.get(cov_type, {})
+    ours, theirs = dg.dsl_glm("score ~ x", study, "score_llm", True, family="ols"), smf.ols("score ~ x", study)
+    found, expected = (model.fit(cov_type=cov_type, cov_kwds=keywords) for model in (ours, theirs))
+    assert_allclose(found.conf_int(), expected.conf_int(), rtol=1e-7)
+    found, expected = (model.fit().get_robustcov_results(cov_type, **keywords) for model in (ours, theirs))
+    assert_allclose(found.bse, expected.bse, rtol=1e-7)
+    assert found.use_t
+
+
+def test_lags_stay_with_their_covariance(study):
+    res = dg.dsl_glm("y ~ x", study, "y_llm", "R").fit(cov_type="HAC", cov_kwds={"maxlags": 2})
+    assert res.fit() is res.fit(cov_type="HAC") is res
+    assert "up to 2 apart" in " ".join(str(res.summary()).split())
+    assert res.fit(cov_type="default").cov_type == "small-sample"
 
 
 def test_pairwise_tests_in_each_class(study):

@@ -2,7 +2,10 @@ import csv
 import re
 
 import numpy as np
+import pandas as pd
 import pytest
+import statsmodels.formula.api as smf
+from numpy.testing import assert_allclose
 
 import debiasglm as dg
 from debiasglm.errors import PastedLabelsWarning
@@ -13,8 +16,8 @@ def texts(res):
 
 
 def test_a_summary_says_how_the_fit_was_made(study):
-    study["y"] = study.y.map({0: "ham", 1: "spam"})
-    study["y_llm"] = study.y_llm.map({0: "ham", 1: "spam"}).mask(np.arange(len(study)) % 50 == 1, "no idea")
+    study["y"] = pd.Categorical.from_codes(study.y, ["ham", "spam"], ordered=True)
+    study["y_llm"] = study.y_llm.map({0: "ham", 1: "spam"}).mask(np.arange(len(study)) % 50 == 1, "???")
     study.loc[study.index[::100], "x"] = np.nan
     res = dg.ppi_glm("y ~ x", study, "y_llm", "R", cluster="state", weights="w")
     for text in texts(res):
@@ -27,6 +30,7 @@ def test_a_summary_says_how_the_fit_was_made(study):
             f"Lambda: {res.estimate.details['lam']:.3f}",
             "No. Clusters: 30",
             "no usable answer on 30 rows",
+            "commonest: '???' (30)",
             "Cluster: state; weights: w",
             f"{res.params['x']:.4f}",
             "P>|t|",
@@ -50,7 +54,7 @@ def test_a_summary_explains_a_small_gain(study):
     assert f"precision of about {res.effective_n.median():,.0f}" in texts(res)[0]
     assert re.search("wider .* The default", texts(dg.ppi_glm("y ~ x", study, "noise", "R", lam=1))[0])
     assert "Most rows are labelled" in texts(dg.dsl_glm("y ~ x", study, "y_llm", np.arange(len(study)) % 20 > 0))[0]
-    assert "ordinary fit" in texts(dg.dsl_glm("y ~ x", study, "y_llm"))[0]
+    assert "ordinary fit" in texts(dg.dsl_glm("y ~ x", study, "y_llm", True))[0]
 
 
 @pytest.mark.parametrize("fit", [dg.dsl_glm, dg.ppi_glm])
@@ -75,6 +79,34 @@ def test_a_limit_other_than_accuracy_is_named_and_no_count_promised(make_study, 
     text = texts(dg.dsl_glm("score ~ 1", study, "said", "R", family="ols", cluster=cluster))[0]
     assert limit in text
     assert not re.search("say little|precision of about|Effective Labels", text)
+
+
+def test_a_rare_class_makes_the_gain_rough(study):
+    study["y"] = ((study.x > 1.9) & (study.k > 0)).astype(int)
+    text = texts(dg.dsl_glm("y ~ z", study.assign(y_llm=(study.x > 1.9) * 1), "y_llm", "R"))[0]
+    assert f"y is 1 on only {study.y @ study.R} of the labelled rows" in text
+    assert not re.search("say little|precision of about", text)
+
+
+def test_instruments_and_strata(study):
+    study["tone"] = study.z + np.random.default_rng(9).normal(size=len(study))
+    res = dg.dsl_glm("score ~ x | tone ~ z", study, "score_llm", "R", family="ols", strata="g")
+    first = smf.ols("tone ~ x + z", study).fit(cov_type="HC0")
+    assert res.first_stage_f.to_dict() == {"tone": pytest.approx(first.tvalues["z"] ** 2, rel=0.1)}
+    assert f"first-stage F is {res.first_stage_f['tone']:,.1f} for tone" in texts(res)[0]
+    assert "No. Strata: 3" in texts(res)[0]
+    expected = res.params["Intercept"] + study[["x", "tone"]] @ res.params[["x", "tone"]]
+    assert_allclose(res.fittedvalues, expected)
+    assert_allclose(res.avg_slopes().tidy(), res.tidy()[1:], rtol=1e-5)
+    assert_allclose(res.get_margeff().margeff, res.params[1:])
+    assert_allclose(res.predict(study[["x", "tone"]]), expected)
+
+
+def test_the_text_is_evidence_but_no_prediction(study):
+    study["body"] = np.where(study.y == 1, "good and fine ", "bad and poor ") + study.g
+    res = dg.dsl_glm("y ~ x", study, "y_llm", "R", text="body")
+    assert list(res.agreement.index) == ["y_llm"]
+    assert "text was used" in texts(res)[0]
 
 
 def test_a_summary_says_when_a_prediction_was_calibrated(study):
@@ -107,7 +139,7 @@ def test_users_text_stays_text(study, family):
     level = r"z<b>R&D, 5%_$\x{^~#"
     study["g"] = study.g.replace("c", level)
     for name in ("y", "y_llm"):
-        study[name] = study[name].map({0: "a", 1: level})
+        study[name] = pd.Categorical.from_codes(study[name], ["a", level], ordered=True)
     res = dg.dsl_glm("y ~ g", study.rename(columns={"y_llm": "<b>_%"}), "<b>_%", "R", family=family)
     first = res.summary(title="<b>_%")
     for summary in (first, res.summary2(title="<b>_%"), res.get_margeff().summary()):

@@ -43,7 +43,7 @@ def test_effects_and_errors_follow_from_predictions(study, outcome, family, meth
 
 @pytest.mark.parametrize("at", ["overall", "mean", "median"])
 def test_survey_weights_count_as_repeated_rows(study, at):
-    res = dg.dsl_glm("y ~ x + z + topic", study, "y_llm", weights="w")
+    res = dg.dsl_glm("y ~ x + z + topic", study, "y_llm", True, weights="w")
     repeated = smf.logit("y ~ x + z + topic", study.loc[study.index.repeat(study.w)]).fit(disp=0)
     assert_allclose(res.get_margeff(at).margeff, repeated.get_margeff(at).margeff, rtol=1e-6)
     assert res.get_prediction(average=True).predicted[0] == pytest.approx(np.average(study.y, weights=study.w))
@@ -72,7 +72,7 @@ def test_averages_over_a_predicted_covariate_are_unbiased_and_their_errors_right
 
 
 def test_a_complete_sample_uses_true_covariates(study):
-    res = dg.dsl_glm("y ~ x * topic", study, {"topic": "topic_llm"}, cov_type="HC0")
+    res = dg.dsl_glm("y ~ x * topic", study, {"topic": "topic_llm"}, True, cov_type="HC0")
     expected = smf.logit("y ~ x * topic", study).fit(cov_type="HC0", disp=0)
     assert_allclose(res.predict(), expected.predict(), rtol=1e-6)
     assert_allclose(res.get_margeff(dummy=True).margeff_se, expected.get_margeff(dummy=True).margeff_se, rtol=1e-5)

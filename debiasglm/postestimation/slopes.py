@@ -1,0 +1,210 @@
+"""Average predictions and slopes through the formula, overall or by group."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from debiasglm.arrays import Array
+from debiasglm.data.columns import other_columns
+from debiasglm.errors import DataError, FewLabelsWarning, OptionError, check_choice, listing, rows, warn
+from debiasglm.fitting.analysis import Analysis
+from debiasglm.inference.estimate import Estimate
+from debiasglm.postestimation.averages import Average, Observations, Population
+from debiasglm.postestimation.comparisons import Comparison, Contrast, comparison_for
+from debiasglm.postestimation.predictions import refuse_absorbed
+from debiasglm.postestimation.response import Response
+from debiasglm.reading.chunks import read_variable
+from debiasglm.reading.coding import Coding, level_counts
+from debiasglm.reading.spec import column_list
+
+#: Their covariance has the square of this many cells.
+MOST_AVERAGES = 5000
+_GROUP = "group="
+
+
+def average_predictions(analysis: Analysis, by: Any) -> Estimate:
+    refuse_absorbed(analysis.record)
+    columns, groups = _read(analysis, [], column_list("by", by))
+    population = Population.of(analysis).with_variables(columns)
+    found = _estimate(analysis, population, groups, [Comparison([analysis.record.outcome], np.eye(1))])
+    index = found["index"]
+    return Estimate(
+        **found | {"index": index.droplevel(0) if index.nlevels > 1 else index}, title="Average Predictions"
+    )
+
+
+def average_slopes(analysis: Analysis, variables: Any, by: Any) -> Estimate:
+    if not analysis.family.is_linear:  # or else the fixed effects cancel
+        refuse_absorbed(analysis.record)
+    layout = analysis.regression.sample.layout
+    known = [name for name in analysis.variables if (layout.design.columns_of([name]) & ~layout.instruments).any()]
+    names = known if variables is None else list(dict.fromkeys(column_list("variables", variables)))
+    for name in names:
+        check_choice("variables", name, known)
+    if not names:
+        raise OptionError(f"Slopes need at least one variable, and the formula has [{listing(known, 10)}].")
+    columns, groups = _read(analysis, known, column_list("by", by))
+    population = Population.of(analysis).with_variables(columns)
+    labeled = population.labeled()
+    values = labeled.variables | columns
+    moves = {name: comparison_for(name, values[name], layout, labeled) for name in names}
+    flat = [name for name, move in moves.items() if move is None]
+    note = f"{listing(flat)} has no slope: it is no number or factor, or enters only in steps, as in I(x > 0)."
+    if flat and (variables is not None or len(flat) == len(names)):
+        raise OptionError(f"{note} Compute its term as a column.")
+    found = _estimate(analysis, population, groups, [move for move in moves.values() if move])
+    return Estimate(**found, title="Average Slopes", notes=[note] * bool(flat))
+
+
+@dataclass(frozen=True)
+class Groups:
+    """The groups of `by=`: the combinations of known columns that occur, times the levels of predicted ones."""
+
+    known: pd.DataFrame
+    predicted: dict[str, pd.Index]
+    by: list[str]
+
+    @property
+    def count(self) -> int:
+        return len(self.known) * math.prod(map(len, self.predicted.values()))
+
+    def table(self) -> pd.DataFrame:
+        table = self.known
+        for name, levels in self.predicted.items():
+            table = table.merge(pd.DataFrame({name: levels}), how="cross")
+        return table[self.by].astype(
+            {name: column.cat.categories.dtype for name, column in table.select_dtypes("category").items()}
+        )
+
+    def codes(self, observations: Observations) -> Array:
+        codes = observations.variables.get(_GROUP, np.zeros(len(observations.x), np.intp))
+        for name, levels in self.predicted.items():
+            codes = codes * len(levels) + np.rint(observations.covariates[name]).astype(np.intp)
+        return codes
+
+    def spread(self, x: Array, codes: Array) -> Any:
+        """A matrix with a copy of the columns for each group, in which a row is zero outside its own group's."""
+        if self.count == 1:
+            return x
+        size, width = x.shape
+        places = (codes[:, None] * width + np.arange(width)).ravel()
+        return sparse.csr_array((x.ravel(), places, np.arange(size + 1) * width), (size, self.count * width))
+
+
+@dataclass(frozen=True)
+class GroupMeans:
+    """A quantity: a comparison by name, group and class, and then the indicator of each group."""
+
+    response: Response
+    comparison: Comparison
+    groups: Groups
+
+    def values(self, rows: Observations) -> Array:
+        response, member = self.response, np.equal.outer(self.groups.codes(rows), np.arange(self.groups.count))
+        each = [
+            response.value(response.index(replace(rows, x=x))) * np.reshape(factor, (-1, 1))
+            for factor, x in self.comparison.versions(rows)
+        ]
+        values = np.einsum("nkj,ng->nkgj", np.einsum("kv,vnj->nkj", self.comparison.matrix, each), member)
+        return np.hstack([values.reshape(len(member), -1), member])
+
+    def sums(self, rows: Observations) -> tuple[Array, Array]:
+        response, groups, codes = self.response, self.groups, self.groups.codes(rows)
+        members, totals, gradients = groups.spread(np.ones((len(codes), 1)), codes).T, [], []
+        for factor, x in self.comparison.versions(rows):
+            eta, weight = response.index(replace(rows, x=x)), (rows.weight * factor)[:, None]
+            slope = response.slope(eta)
+            totals.append(members @ (weight * response.value(eta)))
+            gradient = groups.spread(x, codes).T @ (weight * slope.reshape(len(x), -1))
+            gradients.append(np.moveaxis(gradient.reshape(groups.count, x.shape[1], *slope.shape[1:]), 1, -1))
+        total = np.tensordot(self.comparison.matrix, totals, 1).ravel()
+        gradient = response.gradient(np.tensordot(self.comparison.matrix, gradients, 1)).reshape(len(total), -1)
+        return np.append(total, members @ rows.weight), np.pad(gradient, ((0, groups.count), (0, 0)))
+
+
+def _read(analysis: Analysis, variables: list[str], by: list[str]) -> tuple[dict[str, Any], Groups]:
+    """The known variables and the group's code on each of the fit's rows, and the groups."""
+    no_groups = pd.DataFrame(index=[0])
+    if not (variables or by):
+        return {}, Groups(no_groups, {}, [])
+    instead = "get_margeff() and avg_predictions() without by= work."
+    analysis.require_memory("Moving a variable or grouping the rows", instead)
+    if analysis.record.documents:
+        raise OptionError(f"With unit=, the variables cannot be moved nor the units grouped. {instead}")
+    layout, used = analysis.regression.sample.layout, analysis.call.used_rows(with_others=bool(by))
+    predicted = {covariate.name: covariate.target for covariate in layout.covariates}
+    for name in by:
+        if name not in used.frame:
+            raise DataError(f"by= names {name!r}, which the fit's rows lack.{other_columns(name, used.frame.columns)}")
+        if name in used.roles.predicted and not (name in predicted and predicted[name].discrete):
+            raise OptionError(
+                f"{name!r} is known on labelled rows only, and by= takes it only as a covariate's classes."
+            )
+    names = [name for name in variables if name not in predicted]
+    columns = {name: _values(column) for name, column in used.cleaned(names, layout)[names].items()}
+    known = pd.DataFrame({name: _group_values(used.frame[name], layout) for name in by if name not in predicted})
+    if len(known.columns):
+        grouped = known.groupby(list(known.columns))
+        columns[_GROUP], no_groups = grouped.ngroup().to_numpy(), grouped.size().index.to_frame(index=False)
+    levels = {name: pd.Index(predicted[name].levels) for name in by if name in predicted}
+    return columns, Groups(no_groups, levels, list(dict.fromkeys(by)))
+
+
+def _values(column: pd.Series) -> Any:
+    return column.to_numpy() if isinstance(column.dtype, np.dtype) else column.array
+
+
+def _group_values(column: pd.Series, layout: Any) -> Any:
+    """A column as the model would read a factor, so that spellings of one level are one group."""
+    name, formula = column.name, layout.design.formula
+    values, gaps = read_variable(column, formula)
+    if gaps.any():
+        raise DataError(f"by= names {name!r}, which is missing on {rows(gaps.sum())} of the fit. Give them a group.")
+    if not isinstance(values, pd.Categorical):
+        return values
+    return Coding.of_levels(name, level_counts(name, values, formula), column.dtype).apply(values)
+
+
+def _estimate(analysis: Analysis, population: Population, groups: Groups, moves: list[Any]) -> dict[str, Any]:
+    """The arguments of the `Estimate` that holds each comparison's mean in each group."""
+    record = analysis.record
+    classes = list(population.layout.outcome.levels) if record.kind in ("classes", "ordered") else []
+    names, width = [name for move in moves for name in move.names], len(classes) or 1
+    if (count := len(names) * groups.count * width) > MOST_AVERAGES:
+        raise OptionError(f"That is {count:,} averages, and the limit is {MOST_AVERAGES:,}. Ask for fewer groups.")
+    absorbed = int(bool(record.absorbed))
+    response, parts = Response(analysis.family, np.append([0.0] * absorbed, record.free)), []
+    for move in moves:
+        # Setting the only predicted variable to a level leaves nothing unknown.
+        is_set = isinstance(move, Contrast) and record.predicted_covariates == [move.terms.variable]
+        mean = population.average(GroupMeans(response, move, groups), is_known=is_set and not groups.predicted)
+        size = len(mean.value) - groups.count
+        parts.append(mean.divided(size + np.arange(size) // width % groups.count))
+    mean = Average.joined(parts)
+    covariance, df = replace(mean, gradient=mean.gradient[:, absorbed:]).uncertainty(analysis)
+
+    table = pd.DataFrame({0: names}).merge(groups.table(), how="cross")
+    table = table.merge(pd.DataFrame({1: classes or [0]}), how="cross").assign(**{_GROUP: np.arange(count) // width})
+    if mean.noise is not None and groups.by:
+        unknown = _without_labels(population, groups)[table[_GROUP] % groups.count] & mean.noise.any(axis=0)
+        covariance[unknown] = covariance[:, unknown] = np.nan
+    levels = [0, *groups.by, *[1] * bool(classes)]
+    index = pd.MultiIndex.from_frame(table[levels], names=["variable", *groups.by, record.outcome][: len(levels)])
+    index = index if len(levels) > 1 else index.get_level_values(0)
+    return {"values": mean.value, "covariance": covariance, "df": df, "index": index}
+
+
+def _without_labels(population: Population, groups: Groups) -> Array:
+    """Which groups have too few labels to show the noise of their correction."""
+    few = np.bincount(groups.codes(population.labeled()), minlength=groups.count) < 2
+    if few.any():
+        warn(
+            f"{few.sum():,} of {len(few):,} groups have fewer than two labelled rows, so averages that depend on a "
+            "predicted covariate have no standard error there. Label more rows there, or merge groups.",
+            FewLabelsWarning,
+        )
+    return few
