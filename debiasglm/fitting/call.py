@@ -13,7 +13,6 @@ from debiasglm.data.source import Source
 from debiasglm.errors import QUIET, OptionError, listing, suggestion
 from debiasglm.inference.design import COV_TYPES
 from debiasglm.inference.solver import MAXITER
-from debiasglm.learners.text import read_with_text
 from debiasglm.methods.dsl import DSL
 from debiasglm.methods.ppi import PPI
 from debiasglm.moments import Family, get_family
@@ -21,6 +20,7 @@ from debiasglm.reading import Layout, Sample, Spec
 from debiasglm.reading.chunks import read_chunk, read_variable
 from debiasglm.reading.coding import Coding
 from debiasglm.reading.roles import Roles
+from debiasglm.units import read_units
 
 _POSITION = "position="
 
@@ -71,7 +71,7 @@ class Call:
                 f"exposure= needs a log link, as family='poisson' or 'gamma' has; {family.name!r} has another. "
                 "Use offset= to add a column to the linear predictor."
             )
-        return read_with_text(replace(self.spec, outcome=family.outcome), self.data), family
+        return read_units(replace(self.spec, outcome=family.outcome), self.data, family, **vars(self.method)), family
 
     def read_again(self) -> tuple[Sample, Family]:
         """`read` without the warnings, which the first fit gave and its summary repeats."""

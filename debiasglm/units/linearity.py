@@ -1,0 +1,62 @@
+"""What a sample of a unit's documents can identify: equations of at most second degree in its aggregates."""
+
+import numpy as np
+import pandas as pd
+
+from debiasglm.arrays import Array
+from debiasglm.errors import DataError, IdentificationError
+from debiasglm.formula.expressions import Columns, Expression
+from debiasglm.formula.formula import Formula
+from debiasglm.formula.notation import as_typed
+from debiasglm.moments import Family
+from debiasglm.units.table import variables_of
+
+
+def refuse_nonlinear(formula: Formula, family: Family, units: pd.DataFrame, estimated: list[str]) -> None:
+    """Raise if the model needs more of partly labelled `units` than their aggregates' products."""
+
+    def uses(expression: Expression) -> bool:
+        return not set(estimated).isdisjoint(expression.names)
+
+    for factor in filter(uses, formula.factors):
+        if not family.is_linear:
+            _refuse(f"{as_typed(factor.code)} is a regressor with family={family.name!r}", "use family='ols'")
+    if uses(formula.outcome) and (not family.linear_in_outcome or family.outcome in ("classes", "ordered")):
+        _refuse(f"family={family.name!r} is not linear in the outcome", "use family='ols', 'poisson' or 'logit'")
+    for term in formula.terms:
+        if sum(map(uses, term)) > 1:
+            _refuse(f"{as_typed(':'.join(factor.code for factor in term))} multiplies aggregates", "drop the term")
+    for expression in filter(uses, [formula.outcome, *formula.factors]):
+        if not expression.bare and (expression.inside_c or not _is_affine(formula, expression, units, estimated)):
+            _refuse(f"{as_typed(expression.code)} is not linear in its aggregates", "transform inside mean() or sum()")
+
+
+def outcome_at(formula: Formula, units: pd.DataFrame, values: dict[str, Array]) -> Array:
+    """The outcome of units without gaps, if their estimated aggregates had these values."""
+    variables, _ = variables_of(formula, units, formula.variables_of(formula.outcome))
+    return np.asarray(formula.value_of(formula.outcome, {**variables, **values}), float)
+
+
+def _is_affine(formula: Formula, expression: Expression, units: pd.DataFrame, estimated: list[str]) -> bool:
+    variables, _ = variables_of(formula, units, formula.variables_of(expression))
+    own = {name: variables[name] for name in estimated if name in variables}
+    random = np.random.default_rng(0)
+    steps = {name: random.normal(size=len(v)) * 3 * (np.abs(v).max(initial=0) or 1) for name, v in own.items()}
+
+    def at(distance: float) -> Array:
+        moved: Columns = {**variables, **{name: own[name] + distance * step for name, step in steps.items()}}
+        return np.asarray(formula.value_of(expression, moved), float)
+
+    try:
+        behind, here, ahead = at(-1), at(0), at(2)
+    except DataError, ValueError, TypeError:  # as when a spline leaves its range, or the result is a class
+        return False
+    with np.errstate(all="ignore"):
+        return bool(np.all(np.abs(2 * behind + ahead - 3 * here) <= 1e-9 * np.abs(ahead).max(initial=0) < np.inf))
+
+
+def _refuse(cause: str, way_out: str) -> None:
+    raise IdentificationError(
+        f"{cause}, which a sample of each unit's documents cannot identify. Label whole units, as draw_sample(unit=) "
+        f"does for such a model, or {way_out}."
+    )
