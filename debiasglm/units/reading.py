@@ -79,7 +79,7 @@ def read_units(
     evidence = {}
     for j, (name, each) in enumerate(zip(names, totals, strict=True)):
         evidence[name] = [] if each.predicted is None else [(each.predicted * factors[:, j], True)]
-        if each.predicted is None or not (documents.is_complete or np.allclose(evidence[name][0][0], learnt[:, j])):
+        if each.predicted is None or len(samples[j].layout.predictions) > 1:
             evidence[name].append((learnt[:, j], False))
         table[name], table[PREDICTED + name] = found.estimate[:, j], evidence[name][0][0]
     table[_LABELED], table[_PI] = draw.labeled, draw.pi_unit
