@@ -1,36 +1,43 @@
 """The share of each class."""
 
-from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
+from debiasglm.arrays import Array
 from debiasglm.data.source import Source
 from debiasglm.errors import FewLabelsWarning, OptionError, listing, warn
-from debiasglm.methods.shares import estimate_shares
-from debiasglm.reading import Sample, Spec, read_sample
-from debiasglm.reading.spec import column_list
+from debiasglm.inference.estimate import Estimate, check_alpha
+from debiasglm.learners.text import read_with_text
+from debiasglm.methods.pooling import pooled_shares
+from debiasglm.methods.shares import GroupedLabels, Shares, separate_shares
+from debiasglm.plots.shares import shares_plot
+from debiasglm.reading import Sample, Spec
 
-_OPPOSITES = {"no": "yes", "n": "y", "false": "true", "f": "t"}
-_OPPOSITES |= {yes: no for no, yes in _OPPOSITES.items()}
+_POOLED = "Groups are pooled: coverage is an average over groups, and an unusual group is covered less often."
 
 
 def prevalence(
     outcome: str,
     data: Any,
-    pred: Any,
+    pred: Any = None,
     labeled: Any = None,
     pi: Any = None,
     by: str | list[str] | None = None,
     *,
     cluster: Any = None,
+    strata: Any = None,
     weights: Any = None,
     features: str | list[str] | None = None,
+    text: Any = None,
     subset: Any = None,
     missing: str = "drop",
+    pool: bool = False,
+    as_frame: bool = True,
     alpha: float = 0.05,
-) -> pd.DataFrame:
+) -> Any:
     """Estimate the share of each class, overall or by group, from predictions and a few expert labels.
 
     Each group's share is corrected by that group's own labels, so it is right even if the model errs
@@ -44,18 +51,23 @@ def prevalence(
         A pandas, Polars or Dask frame, or an Arrow table.
     pred : str or list of str
         The predictions of `outcome`: labels, probabilities or scores.
-    labeled, pi, cluster, weights, features, subset, missing
+    labeled, pi, cluster, strata, weights, features, text, subset, missing
         As in `dsl_glm`.
     by : str or list of str, optional
         Columns that define groups or periods.
+    pool : bool
+        Let small groups borrow from the others. Intervals are much shorter, but hold their level on average over the
+        groups and not for each one.
+    as_frame : bool
+        False gives an `Estimate` with the covariance of all shares, for tests, transforms and ``plot()``.
     alpha : float
-        One minus the intervals' level.
+        One minus the level of the table's intervals. An `Estimate` takes it in ``tidy(alpha)``.
 
     Returns
     -------
-    pandas.DataFrame
+    pandas.DataFrame or Estimate
         A row per group and class, in sorted order, with the columns ``estimate``, ``se``, ``lower`` and
-        ``upper``. A group with fewer than two labelled rows (or clusters) has the interval [0, 1] and a
+        ``upper``. Unless pooled, a group with fewer than two labelled rows (or clusters) has the interval [0, 1] and a
         standard error of 0.5.
 
     Examples
@@ -69,44 +81,80 @@ def prevalence(
     1  0  ...
        1  ...
     """
-    if not isinstance(alpha, Real) or not 0 < alpha < 1:
-        raise OptionError(f"alpha={alpha!r} must be between 0 and 1; 0.05 gives 95% intervals.")
+    check_alpha(alpha)
     if not isinstance(outcome, str):
         raise OptionError(f"outcome must be the name of the column of labels, not {type(outcome).__name__}.")
-    source = Source.of(data)
-    groups = [source.require("by", name) for name in column_list("by", by)]
+    if not as_frame and alpha != 0.05:
+        raise OptionError(
+            "An Estimate holds intervals of every level. Pass alpha= to its tidy(), conf_int() or plot()."
+        )
+    formula = f"Q({Source.of(data).require('outcome', outcome)!r}) ~ 1"
     options = {"cluster": cluster, "weights": weights, "features": features, "subset": subset, "missing": missing}
-    formula = f"Q({source.require('outcome', outcome)!r}) ~ 1"
-    spec = Spec(formula, pred, labeled, pi, absorb=groups, outcome="classes", open_classes=True, **options)
-    return _table(read_sample(spec, data), alpha)
+    spec = Spec(
+        formula, pred, labeled, pi, by=by, strata=strata, text=text, outcome="classes", open_classes=True, **options
+    )
+    estimate = _estimate(read_with_text(spec, data), pool, full=not as_frame)
+    if not as_frame:
+        return estimate
+    table = estimate.tidy(alpha)[["estimate", "se", "lower", "upper"]]
+    if pool:  # in the columns' name, so that it is printed and exported with the table
+        table.columns.name, table.attrs["note"] = "pooled: coverage is an average over groups", _POOLED
+    return table
 
 
-def _table(sample: Sample, alpha: float) -> pd.DataFrame:
-    shares, target = estimate_shares(sample, alpha), sample.layout.outcome
-    levels = list(target.levels)
-    columns = {"estimate": shares.estimate, "se": shares.se, "lower": shares.lower, "upper": shares.upper}
-    if len(levels) == 1 and target.is_yes_no:  # no label is an event, or all are: the other class still has a row
-        levels.append(_opposite(levels[0]))
-        mirrored = [1 - shares.estimate, shares.se, 1 - shares.upper, 1 - shares.lower]
-        columns = {name: np.hstack([own, other]) for (name, own), other in zip(columns.items(), mirrored, strict=True)}
-    index = pd.Index(levels, name=target.name)
-    if sample.absorbed:
-        index = pd.MultiIndex.from_product([*sample.absorbed, index])
-    table = pd.DataFrame({name: values.ravel() for name, values in columns.items()}, index)
-    unknown = shares.occurs & (shares.labels < 2)
-    if unknown.any() and sample.absorbed:
+def _estimate(sample: Sample, pool: bool, full: bool) -> ShareEstimate:
+    grouped, target = GroupedLabels(sample, full, pool), sample.layout.outcome
+    shares = pooled_shares(grouped) if pool else separate_shares(grouped)
+    index = pd.Index(target.levels, name=target.name)
+    if sample.groups:
+        levels = [*sample.groups, index]
+        cells = grouped.occurring[:, None] * len(index) + np.arange(len(index))
+        codes = np.unravel_index(cells.ravel(), tuple(map(len, levels)))
+        index = pd.MultiIndex.from_arrays([level[each] for level, each in zip(levels, codes, strict=True)])
+    if shares.unknown.any() and sample.groups:
         warn(
-            f"{unknown.sum():,} of {shares.occurs.sum():,} groups have fewer than two labelled rows "
-            f"({listing(index.droplevel(-1)[:: len(levels)][unknown])}), so their intervals are [0, 1]. Label more "
-            "rows there, or merge groups.",
+            f"{shares.unknown.sum():,} of {len(shares.unknown):,} groups have fewer than two labelled "
+            f"{'clusters' if sample.cluster_ids else 'rows'} "
+            f"({listing(index.droplevel(-1)[:: len(target.levels)][shares.unknown])}), so their intervals are [0, 1]. "
+            "Label more rows there, merge groups or pass pool=True.",
             FewLabelsWarning,
         )
-    return table[np.repeat(shares.occurs, len(levels))].sort_index()
+    notes = [f"Corrected with {sample.n_labeled:,} labels among {sample.nobs:,} rows.", *[_POOLED] * pool]
+    return ShareEstimate(shares, index, notes)
 
 
-def _opposite(level: Any) -> Any:
-    """The other answer, in the same style."""
-    if not isinstance(level, str):
-        return type(level)(not level)
-    word = _OPPOSITES[level.casefold().strip(".!'\"*` ")]
-    return word.upper() if level.isupper() else word.title() if level.istitle() else word
+class ShareEstimate(Estimate):
+    """The share of each class in each group, with intervals that stay between 0 and 1."""
+
+    def __init__(self, shares: Shares, index: pd.Index, notes: list[str]) -> None:
+        index, order = index.sort_values(return_indexer=True)
+        df = np.repeat(shares.df, shares.estimate.shape[1])
+        covariance = shares.covariance[order][:, order]
+        super().__init__(shares.estimate.ravel()[order], covariance, df[order], index, title="Shares", notes=notes)
+        self._shares, self._order = shares, order
+
+    def plot(self, classes: Any = None, *, alpha: float = 0.05, ax: Any = None) -> Any:
+        """Draw the shares with their intervals: lines over years or dates, and otherwise points.
+
+        Parameters
+        ----------
+        classes : class or list of them, optional
+            Those to show. By default, all.
+        alpha : float
+            One minus the intervals' level.
+        ax : matplotlib.axes.Axes, optional
+            Where to draw.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+        """
+        return shares_plot(self.tidy(alpha), classes, 1 - alpha, ax)
+
+    def _interval(self, alpha: float) -> tuple[Array, Array]:
+        shares = self._shares
+        quantile = -special.stdtrit(shares.df if self.use_t else np.full(1, np.inf), alpha / 2)
+        lower, upper = shares.limits(quantile[:, None])
+        lower = np.where(shares.may_be_absent, 0, lower)
+        others_absent = shares.may_be_absent.sum(axis=1, keepdims=True) - shares.may_be_absent == lower.shape[1] - 1
+        return lower.ravel()[self._order], np.where(others_absent, 1, upper).ravel()[self._order]

@@ -1,7 +1,10 @@
+import matplotlib.figure
 import numpy as np
 import pandas as pd
 import pytest
+import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
+from scipy import special
 from simulations import cluster_study, family_study, label, rare_share
 from statsmodels.stats.proportion import proportion_confint
 
@@ -41,9 +44,10 @@ def test_no_labelled_event_is_an_ordinary_case(words, false_alarms):
     assert (table["se"] > 0).all()
 
 
-def test_a_class_that_is_predicted_but_never_labelled_has_a_row():
+def test_a_class_that_is_declared_but_never_labelled_has_a_row():
     data = topics(200, 3000)
     data.loc[data.index % 40 == 0, "guess"] = "sport"
+    data["y"] = pd.Categorical(data["y"], [*data["y"].dropna().unique(), "sport"])
     table = dg.prevalence("y", data, "guess", "R")
     assert table.loc["sport", "estimate"] < 0.002 < table.loc["sport", "upper"] < 0.05
 
@@ -64,7 +68,7 @@ def test_classes_by_group_are_corrected_group_by_group(design):
 
 def test_with_every_row_labelled_it_is_the_wilson_interval():
     data = rare(0, share=0.2, labels=2000)
-    row = dg.prevalence("y", data, "guess", alpha=0.1).loc[1]
+    row = dg.prevalence("y", data, "guess", True, alpha=0.1).loc[1]
     assert row["estimate"] == pytest.approx(data["y"].mean())
     assert_allclose(row[["lower", "upper"]], proportion_confint(data["y"].sum(), 2000, 0.1, "wilson"), atol=1e-4)
 
@@ -120,9 +124,114 @@ def test_row_order_changes_nothing_and_the_frame_is_left_alone():
         ({"by": "x33"}, DataError, "by= names 'x33'.*'x3'"),
         ({"outcome": "yy"}, DataError, "outcome= names 'yy'"),
         ({"alpha": 95}, OptionError, "alpha"),
+        ({"pool": True, "by": "x3"}, OptionError, "4 or more groups"),
+        ({"as_frame": False, "alpha": 0.1}, OptionError, "tidy"),
         ({"by": ["x1", "x2"]}, OptionError, "limit"),
     ],
 )
 def test_mistakes_are_named(options, error, message):
     with pytest.raises(error, match=message):
         dg.prevalence(**{"outcome": "y", "data": dg.datasets.simulate(2000, 200), "pred": "y_llm"} | options)
+
+
+def periods(random, groups=4, size=4000, labels=400, design="rows"):
+    """A 0/1 label whose share, and whose prediction's bias, differ by group; and each group's true share."""
+    group, first, second = (random.integers(count, size=size) for count in (groups, 40, 30))
+    level, bias = 0.3 * random.normal(size=(2, groups))
+    shocks = (0.4 * random.normal(size=40)[first] + 0.3 * random.normal(size=30)[second]) * (design == "two-way")
+    score = level[group] + shocks + np.sqrt(0.75 if design == "two-way" else 1) * random.normal(size=size)
+    guess, stratum = score + bias[group] + 0.6 * random.normal(size=size) > 0, score + random.normal(size=size) > 0
+    drawn = random.permutation(size) < labels
+    if design == "strata":
+        drawn = pd.Series(random.random(size)).groupby(stratum).rank() <= np.where(stratum, 0.7, 0.3) * labels
+    columns = {"y": np.where(drawn, score > 0, np.nan), "guess": 1 * guess, "g": group, "a": first, "b": second}
+    return pd.DataFrame(columns | {"h": stratum, "w": random.lognormal(0, 0.5, size)}), special.ndtr(level)
+
+
+@pytest.mark.parametrize(
+    ("design", "options"),
+    [("rows", {"weights": "w"}), ("strata", {"strata": "h"}), ("two-way", {"cluster": ["a", "b"]})],
+)
+def test_shares_and_their_differences_are_covered(design, options):
+    random, covered = np.random.default_rng(0), []
+    for _ in range(80):
+        data, truth = periods(random, design=design)
+        shares = dg.prevalence("y", data, "guess", by="g", as_frame=False, **options)
+        limits, steps = shares.conf_int().xs(1, level="y"), np.diff(np.eye(8)[1::2], axis=0)
+        low, high = shares.t_test(steps).conf_int().T
+        covered += [*(limits[0] <= truth) & (truth <= limits[1]), *(low <= np.diff(truth)) & (np.diff(truth) <= high)]
+    assert 0.92 <= np.mean(covered) <= 0.98
+
+
+@pytest.mark.parametrize("options", [{}, {"cluster": "k"}, {"cluster": ["k", "j"]}, {"pool": True}, {"weights": "w"}])
+def test_the_estimate_is_the_table_with_a_valid_covariance(options):
+    data = topics(600, 6000).assign(k=np.arange(6000) % 37, j=np.arange(6000) % 29, w=1 + np.arange(6000) % 3)
+    table, shares = (
+        dg.prevalence("y", data, "guess", "R", by=["period", "d"], as_frame=each, **options) for each in (True, False)
+    )
+    pd.testing.assert_frame_equal(shares.tidy()[table.columns], table, check_names=False)
+    assert shares.params.index.names == ["period", "d", "y"]
+    covariance = shares.cov_params()
+    assert np.linalg.eigvalsh(covariance).min() > -1e-12
+    assert_allclose(covariance.groupby(["period", "d"]).sum(), 0, atol=1e-12)  # a group's shares add up to 1
+    assert (
+        ("average over groups" in str(table)) == ("average over groups" in str(shares.summary())) == ("pool" in options)
+    )
+
+
+def test_with_every_label_clustered_shares_covary_as_in_statsmodels():
+    data = periods(np.random.default_rng(0), labels=4000, design="two-way")[0]
+    ours = dg.prevalence("y", data, "guess", True, by="g", cluster="a", as_frame=False).cov_params().iloc[1::2, 1::2]
+    assert_allclose(
+        ours, smf.ols("y ~ 0 + C(g)", data).fit("pinv", "cluster", {"groups": data["a"]}).cov_params(), 0.01
+    )
+
+
+def test_strata_that_tell_of_the_errors_narrow_the_interval():
+    data = periods(np.random.default_rng(0), design="strata")[0]
+    pi = data["y"].notna().groupby(data["h"]).transform("mean")
+    stratified, plain = (dg.prevalence("y", data, "guess", **each).loc[1] for each in ({"strata": "h"}, {"pi": pi}))
+    assert stratified["se"] < plain["se"] and abs(stratified["estimate"] - plain["estimate"]) < plain["se"]
+
+
+def test_pooling_helps_small_groups_and_covers_on_average():
+    random, covered, errors = np.random.default_rng(0), [], []
+    for _ in range(25):
+        data, truth = periods(random, groups=25)
+        apart, pooled = (dg.prevalence("y", data, "guess", by="g", pool=p).xs(1, level="y") for p in (False, True))
+        covered.append((pooled["lower"] <= truth) & (truth <= pooled["upper"]))
+        errors.append([np.mean((each["estimate"] - truth) ** 2) for each in (apart, pooled)])
+    assert 0.92 <= np.mean(covered) <= 0.98
+    assert np.mean(errors, axis=0) @ [-0.7, 1] < 0
+
+
+@pytest.mark.parametrize(("pool", "most_error", "most_width"), [(False, 0.026, 0.17), (True, 0.0205, 0.07)])
+def test_topics_by_year_on_a_real_table(real_table, pool, most_error, most_width):
+    sotu, tables = real_table("sotu"), []
+    for random in map(np.random.default_rng, range(15)):
+        data = sotu.assign(topic=sotu["topic"].where(random.permutation(len(sotu)) < 1000))
+        tables.append(dg.prevalence("topic", data, "nli_1k", by="year", pool=pool))
+    table = pd.concat(tables)
+    truth = sotu.groupby("year")["topic"].value_counts(normalize=True).reindex(table.index, fill_value=0)
+    covered = (table["lower"] <= truth) & (truth <= table["upper"])
+    assert covered.mean() >= 0.93 and covered[truth == 0].mean() >= 0.93
+    assert np.sqrt(np.mean((table["estimate"] - truth) ** 2)) <= most_error
+    assert np.mean(table["upper"] - table["lower"]) <= most_width
+
+
+def test_the_plot_shows_the_estimates():
+    data = periods(np.random.default_rng(0), groups=6)[0]
+    shares = dg.prevalence("y", data, "guess", by="g", as_frame=False)
+    (line,) = shares.plot(1, ax=matplotlib.figure.Figure().subplots()).lines
+    assert_allclose(line.get_ydata(), shares.params.xs(1, level="y"))
+
+
+def test_the_text_narrows_the_intervals():
+    random = np.random.default_rng(0)
+    topic, drawn = random.choice(["tax", "war", "health"], 1500), random.random(1500) < 0.2
+    word = np.where(random.random(1500) < 0.9, topic, random.permutation(topic))
+    guess = np.where(random.random(1500) < 0.3, topic, random.permutation(topic))
+    data = pd.DataFrame({"y": pd.Series(topic).where(drawn), "guess": guess, "body": "a speech on " + word})
+    plain, read = (dg.prevalence("y", data, "guess", text=text) for text in (None, "body"))
+    assert (read["se"] < 0.8 * plain["se"]).all()
+    assert (np.abs(read["estimate"] - pd.Series(topic).value_counts(normalize=True)) < 3 * read["se"]).all()

@@ -5,6 +5,7 @@ import pandas as pd
 from scipy import stats
 
 from debiasglm.arrays import Array
+from debiasglm.inference.proportions import wilson
 from debiasglm.inference.replicates import influence_df
 
 
@@ -36,8 +37,9 @@ def krippendorff(documents: Array, values: Array, level: str) -> tuple[float, fl
         trials = ratio * (2 - ratio) / np.array([variance + 4 * np.mean((unanimous - ratio) ** 2), variance])
     else:  # all documents look alike, so count the disagreements that chance would have brought
         trials = np.full(2, 2 * len(sizes) * (1 - np.sum((np.unique_counts(values).counts / count) ** 2)))
-    least, most = _wilson(ratio / 2, trials, stats.t.ppf(0.975, df))
-    return 1 - ratio, 1 - 2 * most, 1 - 2 * least
+    # Like a share's, the variance of (1 - alpha) / 2 shrinks toward either end. Each end has its own trials.
+    least, most = wilson(ratio / 2, trials, stats.t.ppf(0.975, df))
+    return 1 - ratio, 1 - 2 * most[1], 1 - 2 * least[0]
 
 
 def _distances(values: Array, groups: Array, level: str) -> Array:
@@ -49,13 +51,3 @@ def _distances(values: Array, groups: Array, level: str) -> Array:
     values = values - values[np.unique(groups, return_index=True)[1]][groups]  # so that equal labels give exactly 0
     squares = (values - (np.bincount(groups, values) / sizes)[groups]) ** 2
     return sizes[groups] * squares + np.bincount(groups, squares)[groups]
-
-
-def _wilson(share: float, trials: Array, quantile: float) -> tuple[float, float]:
-    """Wilson's interval, for (1 - alpha) / 2: like a share's, its variance shrinks toward either end.
-
-    Each end has its own number of `trials`.
-    """
-    added = quantile**2 / trials
-    centre, half = share + added / 2, np.sqrt(added * share * (1 - share) + added**2 / 4)
-    return max((centre - half)[0] / (1 + added[0]), 0), (centre + half)[1] / (1 + added[1])

@@ -1,7 +1,7 @@
 """The user's rows with true values or stand-ins in the true columns, as any statistic can take them."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ import pandas as pd
 from debiasglm.arrays import Array
 from debiasglm.data import columns
 from debiasglm.inference.design import LabelDesign
-from debiasglm.learners.default import Learnt
+from debiasglm.methods.shares import expectations
 from debiasglm.reading import Block, Sample
 from debiasglm.reading.codebook import MOST_CLASSES
 
@@ -81,7 +81,7 @@ class Imputer:
         labels, seen = self.labels, np.unique(self.labels)
         if len(seen) == 1:
             return lambda block, quantiles: np.full(quantiles.shape, seen[0])
-        expected, held_out = _expected(self.sample)
+        expected, held_out = expectations(self.sample, LabelDesign.of(self.sample))
         spread = np.sqrt(np.mean((labels - held_out[:, 0]) ** 2))
 
         def draw(block: Block | None, quantiles: Array) -> Array:
@@ -91,13 +91,6 @@ class Imputer:
             return _possible(mean + spread * _NODES[0][_categories(_NODES[1][None], quantiles)], labels)
 
         return draw
-
-
-def _expected(sample: Sample) -> tuple[Callable[[Block], Array], Array]:
-    """A block's expected encoded values, and those of the labelled rows as if their unit had no label."""
-    model = Learnt.fit(sample, LabelDesign.of(sample), uses_design=False)
-    held_out = model.held_out().stand_in(replace(sample.labeled, offset=None))[0].y
-    return lambda block: model.stand_in(replace(block, offset=None))[0].y, held_out
 
 
 def _categories(chances: Array, quantiles: Array) -> Array:

@@ -1,136 +1,229 @@
-"""Class shares by group: the learner's mean in the group, plus its mean error on the group's labelled rows."""
+"""Class shares by group: the learner's mean in the group, corrected by the group's own labels."""
 
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property, partial
 
 import numpy as np
-from scipy import sparse, special
+import pandas as pd
 
-from debiasglm.arrays import Array, group_sums
+from debiasglm.arrays import Array
 from debiasglm.data.partitions import add
 from debiasglm.errors import OptionError
-from debiasglm.inference.design import LabelDesign
+from debiasglm.inference.cells import Cells, Covariance, Totals
+from debiasglm.inference.covariance import LEARNER_FREEDOM, satterthwaite, steadied
+from debiasglm.inference.design import Grouping, LabelDesign
+from debiasglm.inference.proportions import wilson
 from debiasglm.learners.default import Learnt
 from debiasglm.reading import Block, Sample
 
 MOST_GROUPS = 1_000_000
+_MOST_COVARIANCES = 50_000_000
+_LEAST_ERRORS = 0.1  # labels that are all alike do not make a share certain
+_FEWEST_IN_PART = 10  # labels, for a group's part of a stratum to be worth a correction of its own
 
 
 @dataclass(frozen=True)
 class Shares:
-    """A row per combination of the grouping columns' values, and a column per class."""
+    """Arrays have a row for each group and, if they have columns, one for each class."""
 
     estimate: Array
-    se: Array
-    lower: Array
-    upper: Array
-    #: Whether each combination occurs, and how many labelled rows it has.
-    occurs: Array
-    labels: Array
+    covariance: Covariance
+    df: Array
+    #: Gives the intervals' ends at a quantile for each group.
+    limits: Callable[[Array], tuple[Array, Array]]
+    #: The cells whose share the labels cannot tell from 0, and the groups of which they tell nothing.
+    may_be_absent: Array
+    unknown: Array
+
+
+def expectations(sample: Sample, design: LabelDesign) -> tuple[Callable[[Block], Array], Array]:
+    """A block's expected outcome by its predictions, and that of the labelled rows as if each had no label."""
+    y = sample.labeled.y
+    assert y is not None
+    if sample.is_complete or not np.ptp(y, axis=0).any():
+        mean = np.average(y, axis=0, weights=sample.labeled.weight)
+        return lambda block: np.tile(mean, (len(block), 1)), np.tile(mean, (len(y), 1))
+    model = Learnt.fit(sample, design, uses_design=False)
+    return lambda block: model.mean(0, block, block.x), model.held_out().mean(0, sample.labeled, sample.labeled.x)
 
 
 @dataclass(frozen=True)
-class _Cells:
-    """The groups, and the clusters within them."""
+class _Coder:
+    """Numbers each row's group, and its part: the rows that are in one group and one stratum."""
 
     shape: tuple[int, ...]
-    clusters: int
+    strata: int
+    #: The parts that occur, among all combinations.
+    parts: pd.Index | None = None
 
-    @property
-    def count(self) -> int:
-        return math.prod(self.shape)
-
-    def groups(self, block: Block) -> Array:
-        return np.ravel_multi_index(block.absorbed, self.shape) if self.shape else np.zeros(len(block), np.intp)
-
-    def sums(self, block: Block, values: Array) -> Array:
-        return group_sums(values.reshape(len(block), -1), self.groups(block), self.count)
-
-    def spread(self, block: Block, influence: Array) -> Any:
-        """A summary of rows' influences that can be added over blocks and then passed to `variance`."""
-        if block.cluster is None:
-            return self.sums(block, influence**2)
-        where, shape = (self.groups(block), block.cluster), (self.count, self.clusters)
-        return tuple(sparse.csr_array((column, where), shape=shape) for column in influence.T)
-
-    def variance(self, spread: Any) -> Array:
-        return np.column_stack([table.power(2).sum(axis=1) for table in spread]) if self.clusters else spread
-
-    def units(self, block: Block) -> Array:
-        """The number of independent units in each group, as a column."""
-        groups = self.groups(block)
-        if block.cluster is not None:
-            groups = np.unique(groups * self.clusters + block.cluster) // self.clusters
-        return np.bincount(groups, minlength=self.count)[:, None]
+    def part(self, block: Block) -> Array:
+        group = np.ravel_multi_index(block.groups, self.shape) if self.shape else np.zeros(len(block), np.intp)
+        keys = group if block.stratum is None else group * self.strata + block.stratum
+        return keys if self.parts is None else self.parts.get_indexer(keys)
 
 
-def estimate_shares(sample: Sample, alpha: float) -> Shares:
-    """The shares within the groups that `sample.absorbed` defines."""
-    cells = _Cells(tuple(map(len, sample.absorbed)), 0 if sample.clusters is None else len(sample.clusters))
-    if cells.count > MOST_GROUPS:
-        raise OptionError(f"by= makes {cells.count:,} combinations, and the limit is {MOST_GROUPS:,}. Use fewer.")
-    labeled = sample.labeled
-    assert labeled.y is not None
-    expected, held_out = _learner(sample, cells)
-    totals, mass = sample.blocks.sum(
-        lambda block: (cells.sums(block, block.weight[:, None] * expected(block)), cells.sums(block, block.weight))
-    )
-    occurs, mass = mass[:, 0] > 0, np.where(mass > 0, mass, 1)
-    modelled = totals / mass
+class GroupedLabels:
+    """A sample's rows by group, with the learner's expectations and the design that corrects each group apart."""
 
-    # Each labelled row's share of its group's labels.
-    group, weight = cells.groups(labeled), (labeled.weight / labeled.pi)[:, None]
-    weight = weight / cells.sums(labeled, weight)[group]
-    fitted = expected(labeled)
-    estimate = np.clip(modelled + cells.sums(labeled, weight * (labeled.y - fitted)), 0, None)
-    estimate /= np.maximum(estimate.sum(axis=1, keepdims=True), 1e-300)
+    def __init__(self, sample: Sample, full: bool, pool: bool) -> None:
+        self.sample, labeled = sample, sample.labeled
+        assert labeled.y is not None
+        coder = _Coder(tuple(map(len, sample.groups)), sample.strata or 1)
+        if (count := math.prod(coder.shape)) > MOST_GROUPS:
+            raise OptionError(f"by= makes {count:,} combinations, and the limit is {MOST_GROUPS:,}. Use fewer.")
+        sizes = sample.blocks.sum(lambda block: Totals.of(coder.part(block), np.ones((len(block), 1))))
+        coder = _Coder(coder.shape, coder.strata, pd.Index(sizes.keys))
+        #: The combinations of the grouping columns that occur, and each part's position among them.
+        self.occurring, self.group_of = np.unique_inverse(sizes.keys // coder.strata)
+        self.cells = Cells(len(self.occurring), labeled.y.shape[1], full)
+        _refuse_huge(self.cells, is_dense=pool or bool(sample.cluster_ids))
 
-    def modelled_influence(block: Block) -> Array:
-        groups = cells.groups(block)
-        return block.weight[:, None] * (expected(block) - modelled[groups]) / mass[groups]
+        design, part = LabelDesign.of(sample), coder.part(labeled)
+        self.group = self.group_of[part]
+        self.stratum_of = self._post_strata(part, sizes.sums[:, 0], sizes.keys % coder.strata)
+        rows = np.bincount(self.stratum_of, sizes.sums[:, 0])
+        self.design = design.post_stratified(Grouping(self.stratum_of[part], len(rows)), rows)
+        self.rows = np.bincount(self.group_of, sizes.sums[:, 0])
 
-    errors = labeled.y - held_out
-    errors = errors - cells.sums(labeled, weight * errors)[group]
-    unlabeled = sample.blocks.sum(
-        lambda block: cells.spread(block, modelled_influence(block) * ~block.labeled[:, None])
-    )
-    units = cells.units(labeled)
-    observed = cells.variance(add(unlabeled, cells.spread(labeled, modelled_influence(labeled) + weight * errors)))
-    observed *= units / np.maximum(units - 1, 1)
+        expected, self.held_out = expectations(sample, design)
+        self.y, self.fitted = labeled.y, expected(labeled)
+        self.blocks = sample.blocks.map(lambda block: (block, coder.part(block), expected(block)))
+        cells, group_of = self.cells, self.group_of
+        totals, self.mass = self.blocks.sum(
+            lambda each: tuple(
+                cells.sums(group_of[each[1]], v) for v in (each[0].weight[:, None] * each[2], each[0].weight)
+            )
+        )
+        self.modelled = totals / self.mass
+        #: How much of its group each label speaks for.
+        self.reach = self.design.boost * labeled.weight / self.mass[self.group, 0]
+        self.correction = cells.sums(self.group, self.reach[:, None] * (self.y - self.fitted))
 
-    # A few labels may show no error at all, so allow at least for those that the learner expects, and one more.
-    noise = weight**2 * (1 - labeled.pi[:, None])
-    floor = cells.variance(unlabeled) + cells.sums(labeled, noise * fitted * (1 - fitted)) * (not sample.is_complete)
-    labels = cells.sums(labeled, np.ones(len(labeled)))
-    variance = np.maximum(observed, floor) + cells.sums(labeled, noise) / np.maximum(labels, 1)
-    plain_size = 1 / np.maximum(cells.sums(labeled, weight**2), 1e-300)
-    se, lower, upper = _interval(estimate, variance, plain_size, units, alpha)
-    return Shares(estimate, se, lower, upper, occurs, labels[:, 0])
+    def _post_strata(self, part: Array, sizes: Array, stratum: Array) -> Array:
+        """The parts whose labels stand for them alone. In a group with a thin one, all are taken together."""
+        is_whole = np.bincount(stratum)[stratum] == 1
+        is_thin = ~is_whole & (np.bincount(part, minlength=len(sizes)) < np.minimum(sizes, _FEWEST_IN_PART))
+        is_merged = np.bincount(self.group_of, is_thin)[self.group_of] > 0
+        return pd.factorize(np.where(is_merged, -1 - self.group_of, np.arange(len(sizes))))[0]
+
+    @cached_property
+    def counts(self) -> list[tuple[Array, Array]]:
+        """For each way of clustering, or for rows: each group's labelled units, and their degrees of freedom."""
+        cells, labeled = self.cells, self.sample.labeled
+        # A row that was sure to be labelled tells nothing of those that were not.
+        is_complete = np.bincount(self.group, minlength=cells.groups) == self.rows
+        telling = np.flatnonzero((self.design.pi < 1) | is_complete[self.group])
+        counts = []
+        for codes in labeled.clusters or [np.arange(len(labeled))]:
+            shares = self.reach[telling, None] ** (1 if labeled.clusters else 2)
+            totals = Totals.of((codes * cells.groups + self.group)[telling], shares)
+            units, first, second = cells.sums(totals.keys % cells.groups, totals.sums ** np.arange(3)).T
+            counts.append((units, np.maximum(satterthwaite(first, second), 1)))
+        return counts
+
+    def covariance(self, centre: Array, shifts: Array, labeled_terms: Array) -> Covariance:
+        """Of group means in which an unlabelled row counts as its expectation plus its stratum's shift."""
+        cells, group_of, stratum_of, mass = self.cells, self.group_of, self.stratum_of, self.mass
+        sizes = [*map(len, self.sample.cluster_ids), cells.groups]
+
+        def summary(block: Block, group: Array, terms: Array) -> Covariance | Totals:
+            if not block.clusters:
+                return cells.squares(group, terms / mass[group])
+            return Totals.of(np.ravel_multi_index((*block.clusters, group), sizes), terms / mass[group])
+
+        def unlabeled(each: tuple[Block, Array, Array]) -> Covariance | Totals:
+            block, part, expected = each
+            terms = block.weight[:, None] * (expected - centre[group_of[part]]) + shifts[stratum_of[part]]
+            return summary(block, group_of[part], terms * ~block.labeled[:, None])
+
+        total = add(self.blocks.sum(unlabeled), summary(self.sample.labeled, self.group, labeled_terms))
+        if not isinstance(total, Totals):
+            return total
+        *clusters, group = np.unravel_index(total.keys, sizes)
+        ways = [
+            cells.scaled(cells.cluster_squares(codes, group, total.sums), 1 + 1 / df)
+            for codes, (_, df) in zip(clusters, self.counts, strict=True)
+        ]
+        if len(ways) == 1:
+            return ways[0]
+        # Taking the twice-counted part out as a share of each group's variance leaves a valid covariance.
+        both, twice = ways[0] + ways[1], cells.trace(cells.squares(group, total.sums))
+        return cells.scaled(both, np.maximum(cells.trace(both) - twice, twice) / np.maximum(cells.trace(both), 1e-300))
+
+    @cached_property
+    def units(self) -> tuple[Array, Array]:
+        """Each group's units and degrees of freedom. A way in which it is a single cluster does not count."""
+        units, df = np.swapaxes(self.counts, 0, 1)
+        return units.max(axis=0), np.where(units > 1, df, df.max(axis=0)).min(axis=0)
+
+    @cached_property
+    def modelled_covariance(self) -> Covariance:
+        """That of the groups' mean expectations, had other rows been drawn from the population."""
+        terms = self.sample.labeled.weight[:, None] * (self.fitted - self.modelled[self.group])
+        return self.covariance(self.modelled, np.zeros((self.design.strata.count, self.cells.classes)), terms)
+
+    @cached_property
+    def label_variances(self) -> Array:
+        """The mean variance of a class's indicator under the learner."""
+        cells, group_of = self.cells, self.group_of
+
+        def sums(each: tuple[Block, Array, Array]) -> Array:
+            block, part, expected = each
+            return cells.sums(group_of[part], block.weight[:, None] * expected * (1 - expected))
+
+        return self.blocks.sum(sums) / self.mass
+
+    @cached_property
+    def unseen(self) -> Array:
+        return self.cells.sums(self.group, self.y) == 0
 
 
-def _learner(sample: Sample, cells: _Cells) -> tuple[Callable[[Block], Array], Array]:
-    """Each row's expected class indicators, and those of the labelled rows as if their unit had no label."""
-    labeled, width = sample.labeled, sample.layout.outcome.width
-    if sample.is_complete or width == 1:
-        return lambda block: np.zeros((len(block), width)) + (width == 1), np.zeros((len(labeled), width))
-    model = Learnt.fit(sample, LabelDesign.of(sample), uses_design=False)
-    held_out = model.held_out().stand_in(labeled)[0].y
-    return lambda block: model.stand_in(block)[0].y, held_out
+def _refuse_huge(cells: Cells, is_dense: bool) -> None:
+    entries = cells.groups ** (1 + is_dense) * cells.classes**2
+    if cells.full and entries > _MOST_COVARIANCES:
+        raise OptionError(
+            f"The covariance of {cells.groups:,} groups and {cells.classes} classes would have {entries:,} entries, "
+            f"and the limit is {_MOST_COVARIANCES:,}. Use fewer groups, or as_frame=True."
+        )
 
 
-def _interval(estimate: Array, variance: Array, plain_size: Array, units: Array, alpha: float) -> tuple[Array, ...]:
-    """Wilson's interval at the number of plain labels that would give this variance, after Korn and Graubard."""
-    known = units > 1  # one unit shows nothing of the spread
-    size = np.where(known, plain_size, 1)
-    smoothed = (estimate * size + 1) / (size + 2)
-    constant = (estimate <= 0) | (estimate >= 1) | (variance <= 0)
-    effective = smoothed * (1 - smoothed) / np.where(variance > 0, variance, 1)
-    effective = np.where(constant, np.minimum(size, np.where(variance > 0, effective, size)), effective)
-    reach = special.stdtrit(np.maximum(units - 1, 1), 1 - alpha / 2) ** 2 / effective
-    centre = (estimate + reach / 2) / (1 + reach)
-    half = np.sqrt(reach * (estimate * (1 - estimate) + reach / 4)) / (1 + reach)
-    lower, upper = np.clip(centre - half, 0, estimate), np.clip(centre + half, estimate, 1)
-    se = np.sqrt(np.where(variance > 0, variance, smoothed * (1 - smoothed) / size))
-    return np.where(known, np.minimum(se, 0.5), 0.5), np.where(known, lower, 0), np.where(known, upper, 1)
+def on_simplex(shares: Array) -> Array:
+    shares = np.maximum(shares, 0)
+    return shares / shares.sum(axis=1, keepdims=True)
+
+
+def separate_shares(grouped: GroupedLabels) -> Shares:
+    """Each group's shares by its own labels."""
+    cells, design, group, reach = grouped.cells, grouped.design, grouped.group, grouped.reach
+    weight, corrected = grouped.sample.labeled.weight[:, None], grouped.modelled + grouped.correction
+    stand_ins, gaps = weight * (grouped.held_out - corrected[group]), weight * (grouped.y - grouped.held_out)
+    mean_gaps = design.mean_gaps(gaps)
+    observed = grouped.covariance(corrected, mean_gaps, design.terms(stand_ins, gaps, mean_gaps))
+    (units, df), variance = grouped.units, cells.variances(observed)
+    size, unknown = 1 / np.maximum(cells.sums(group, reach**2)[:, 0], 1e-12), units < 2
+    if not design.is_complete:
+        # Few labels may show too few errors. A group's may also be more than the learner expects, so only raise.
+        doubt = grouped.fitted * (1 - grouped.fitted)
+        noise, fourth = (cells.sums(group, reach[:, None] ** power * doubt) for power in (2, 4))
+        expected = noise + cells.variances(grouped.modelled_covariance)
+        variance = steadied(variance, expected, noise**2 / np.maximum(fourth, 1e-300), is_reliable=False)
+        variance = np.maximum(variance, _LEAST_ERRORS / (size[:, None] + 1) ** 2)
+        df = df + LEARNER_FREEDOM * (not grouped.sample.cluster_ids)
+    shortfall = np.where(unknown[:, None], 0.25, np.maximum(variance - cells.variances(observed), 0))
+    covariance = cells.scaled(observed, 1.0 * ~unknown) + cells.with_variances(shortfall)
+    estimate = on_simplex(corrected)
+    limits = partial(wilson, estimate, _trials(estimate, variance, size[:, None], design.is_complete))
+    return Shares(estimate, covariance, df, limits, grouped.unseen | unknown[:, None], unknown)
+
+
+def _trials(estimate: Array, variance: Array, size: Array, is_complete: bool) -> Array:
+    """How many plain labels would give this variance, after Korn and Graubard. The group has `size` labels' worth.
+
+    Near 0 or 1, a higher share would be made of events that the predictions miss, so half a miss is added.
+    """
+    if is_complete:
+        return np.where(variance > 1e-20, estimate * (1 - estimate) / np.maximum(variance, 1e-20), size)
+    smoothed = (estimate * size + 0.5) / (size + 1)
+    return np.asarray(smoothed * (1 - smoothed) / (variance + 0.5 * ((1 - 2 * estimate) / (size + 1)) ** 2))
