@@ -8,7 +8,7 @@ from debiasglm.arrays import Array
 _ROUNDS = 3
 #: The most that useless predictions may add to the coefficients' mean log variance, against a uniform sample.
 _MOST_LOSS = np.log(1.07)
-_HEDGES = (0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.7)
+_HEDGES = (0.0, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.7)
 
 
 def proportional(size: Array, total: float, least: Array | float = 0.0, most: Array | float = 1.0) -> Array:
@@ -17,6 +17,9 @@ def proportional(size: Array, total: float, least: Array | float = 0.0, most: Ar
     def shares(log_factor: float) -> Array:
         return np.clip(size * np.exp(log_factor), least, most)
 
+    plain = size * (total / size.sum())
+    if np.all(plain >= least) and np.all(plain <= most):
+        return plain
     low, high = np.log(total / size.sum()) - 30, np.log(np.max(most / size)) + 1e-9
     for end, sign in ((low, 1), (high, -1)):
         if sign * (shares(end).sum() - total) >= -1e-12 * total:  # the bounds leave nothing to choose
@@ -24,47 +27,41 @@ def proportional(size: Array, total: float, least: Array | float = 0.0, most: Ar
     return shares(optimize.brentq(lambda at: np.log(shares(at).sum() / total), low, high, xtol=1e-13))
 
 
-def sizes(variances: Array, total: int, floor: float) -> Array:
-    """Each unit's due of `total` labels, with mean 1, for the least geometric mean of the coefficients' variances.
+def coefficient_weights(variances: Array, counts: Array, floor: float) -> Array:
+    """The weights that lead to the least geometric mean of the coefficients' variances, and to sizes of mean 1.
 
-    For fixed weights on the coefficients, Neyman's rule gives each unit the root of its weighted variance.
-    Each round weights a coefficient by one over the variance that the last round left it.
+    For fixed weights, Neyman's rule gives each row the root of its weighted variance. Each round weights a
+    coefficient by one over the variance that the last round left it. A row stands for `counts` rows.
     """
-    left = variances.sum(axis=0)
+    noise = counts
     for _ in range(_ROUNDS):
-        size = np.sqrt(variances @ (1 / np.where(left > 0, left, np.inf)))
-        if not size.any():
-            return np.ones(len(size))
-        size /= size.mean()
-        left = _noise(size, total, floor) @ variances
-    return np.maximum(size, 1e-6)
+        left = noise @ variances
+        weights = 1 / np.where(left > 0, left, np.inf)
+        noise = _noise(variances @ weights, counts, floor)
+    return weights / (np.average(np.sqrt(variances @ weights), weights=counts) or 1) ** 2
 
 
-def hedged(size: Array, if_useless: Array, total: int, floor: float) -> Array:
-    """Move the sizes toward those for useless predictions, until such predictions would cost little."""
+def hedge(variance: Array, safe: Array, if_useless: Array, counts: Array, floor: float) -> float:
+    """The least share of the `safe` variances that, mixed in, makes useless predictions cost little."""
     if_useless = if_useless[:, if_useless.any(axis=0)]
-    uniform = _noise(np.ones(len(size)), total, floor) @ if_useless
 
-    def loss(size: Array) -> float:
-        return float(np.sum(np.log(_noise(size, total, floor) @ if_useless / uniform)) - len(uniform) * _MOST_LOSS)
+    def loss(share: float) -> float:
+        noise = _noise((1 - share) * variance + share * safe, counts, floor)
+        return float(np.sum(np.log(noise @ if_useless / (counts @ if_useless)) - _MOST_LOSS))
 
-    if loss(size) <= 0:
-        return size
-    safe = sizes(if_useless, total, floor)
-    mixes = (blend(size, safe, share) for share in _HEDGES)
-    return next((mix for mix in mixes if loss(mix) <= 0), safe)
+    return next((share for share in _HEDGES if loss(share) <= 0), 1.0)
 
 
-def blend(size: Array, other: Array, share: float) -> Array:
-    """The sizes for a mixture of two beliefs, whose variances average."""
-    mixed = np.sqrt((1 - share) * size**2 + share * other**2)
-    return np.asarray(mixed / mixed.mean())
+def relative(variance: Array, counts: Array | None = None) -> Array:
+    """Neyman's sizes, with a mean of 1."""
+    size = np.sqrt(variance)
+    return np.maximum(size / (np.average(size, weights=counts) or 1), 1e-6)
 
 
-def _noise(size: Array, total: int, floor: float) -> Array:
-    """Roughly `1/pi - 1`, by which a unit's variance enters the estimate's."""
-    size = np.maximum(size, floor)
-    return np.asarray(1 / np.minimum(size * total / size.sum(), 0.99) - 1)
+def _noise(variance: Array, counts: Array, floor: float) -> Array:
+    """Roughly the factor by which a row's variance enters the estimate's, against a uniform sample's."""
+    size = np.maximum(relative(variance, counts), floor)
+    return counts * np.average(size, weights=counts) / size
 
 
 def one_for_each(chances: Array, strata: Array) -> Array:

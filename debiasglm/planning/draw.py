@@ -1,6 +1,7 @@
 """The public function that chooses the rows to label."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from numbers import Real
 from typing import Any
@@ -8,18 +9,18 @@ from typing import Any
 import numpy as np
 
 from debiasglm.api import caller_namespace
-from debiasglm.arrays import Array
-from debiasglm.errors import DataError, OptionError
+from debiasglm.data.source import Source
+from debiasglm.errors import DataError, DebiasError, FewLabelsWarning, IdentificationError, OptionError, warn
 from debiasglm.fitting.call import Call
+from debiasglm.inference.solver import NoRoot
 from debiasglm.methods.dsl import DSL
 from debiasglm.methods.fit import regression_of
+from debiasglm.methods.regression import Regression
 from debiasglm.moments import get_family
 from debiasglm.planning import tables
-from debiasglm.planning.design import FLOOR, Design
-from debiasglm.planning.learning import learnt_variances, read_labels
-from debiasglm.planning.needs import Needs, needs_by_hunch
-from debiasglm.planning.provisional import labeled_by_predictions
-from debiasglm.reading import Spec
+from debiasglm.planning.frame import FLOOR, SamplingFrame
+from debiasglm.planning.sizes import Sizes, sizes_of
+from debiasglm.reading import Sample, Spec
 from debiasglm.reading.spec import column_list
 
 
@@ -41,6 +42,7 @@ def draw_sample(
     seed: Any = None,
     columns: tuple[str, str] | None = None,
     overwrite: bool = False,
+    text: Any = None,
     features: Any = None,
     weights: Any = None,
     offset: Any = None,
@@ -59,7 +61,7 @@ def draw_sample(
     formula : str
         The regression that the labels are for. It names the true variables.
     data : DataFrame
-        A pandas, Polars or Arrow table with the covariates and the predictions.
+        A pandas, Polars, Arrow or Dask table with the covariates and the predictions.
     pred : str, list or dict
         The predictions, as for `dsl_glm`. Further models, probabilities and confidences all help to find the
         uncertain rows.
@@ -87,7 +89,7 @@ def draw_sample(
         The names of the two columns to write. Default: those of `labeled` and `pi`, or else ``("R", "pi")``.
     overwrite : bool
         Allow those columns to replace existing ones.
-    features, weights, offset, exposure, absorb, missing, engine
+    text, features, weights, offset, exposure, absorb, missing, engine
         As for `dsl_glm`. Rows that the formula drops keep the least probability.
 
     Returns
@@ -111,42 +113,64 @@ def draw_sample(
     300
     """
     options = {"features": features, "weights": weights, "offset": offset, "exposure": exposure, "absorb": absorb}
-    spec = Spec(formula, pred, labeled, pi, cluster=cluster, missing=missing, engine=engine, **options)
+    spec = Spec(formula, pred, labeled, pi, cluster=cluster, text=text, missing=missing, engine=engine, **options)
     spec = replace(spec, outcome=get_family(family, q).outcome, namespace=caller_namespace())
     terms, layers = column_list("target", target), column_list("strata", strata)
     _check_options(spec, terms, uniform, floor)
-    frame = tables.as_pandas(data)
-    names = tables.output_names(frame.columns, columns, spec, overwrite)
-    call = Call(DSL(), spec, frame, family, q)
-    earlier = None if labeled is None else tables.read_earlier(spec, frame)
+    source, floor = Source.of(data), FLOOR if floor is None else floor
+    names = tables.output_names(source.columns, columns, spec, overwrite)
+    named: dict[str, list[Any]] = {"strata": layers, "cluster": [cluster], "labeled": [labeled], "pi": [pi]}
+    table, lengths = tables.collect(
+        source, [source.require(option, name) for option in named for name in named[option] if isinstance(name, str)]
+    )
+    if not len(table):
+        raise DataError("The data has no rows to draw from.")
+    earlier = None if labeled is None else tables.read_waves(spec, table)
 
-    units = np.arange(len(frame)) if cluster is None else tables.group_codes("cluster", [cluster], frame)
-    unit_strata = tables.strata_of_units(tables.group_codes("strata", layers, frame), units, cluster)
+    units = np.arange(len(table)) if cluster is None else tables.group_codes("cluster", [cluster], table)
+    unit_strata = tables.group_codes("strata", layers, table)
+    if cluster is not None:
+        unit_strata = tables.strata_of_units(unit_strata, units, cluster)
     available = len(unit_strata) if earlier is None else int(earlier.open_units(units).sum())
     least = 1 if earlier else unit_strata.max() + 1
     n = _checked_count(n, available, least, "rows" if cluster is None else "clusters")
     random = _generator(seed, 0 if earlier is None else int(earlier.labeled.sum()))
 
-    design = Design(units, unit_strata, _first_needs(call, terms, units, uniform), FLOOR if floor is None else floor)
+    call, blind = Call(DSL(), spec, data, family, q), replace(spec, labeled=False, pi=None, cluster=None)
+
+    def measured(spec: Spec, sample: Sample, learner: Any = None) -> Sizes:
+        sizes = sizes_of(sample, model, terms, floor, learner)
+        if cluster is None and not sample.dropped:
+            return sizes
+        return sizes.by_unit(units[tables.positions(spec, source, sample)], len(unit_strata))
+
+    sample, model = replace(call, spec=blind).read()
+    frame = SamplingFrame(units, unit_strata, None if uniform else measured(blind, sample), floor)
     if earlier is None:
-        drawn = design.first_wave(n, random)
+        drawn = frame.first_wave(n, random)
     else:
-        labels = read_labels(call)
-        learnt = None if uniform else learnt_variances(call, labels, terms, units)
-        drawn = design.further_wave(earlier, learnt, n, random)
-    return tables.with_columns(data, {names[0]: drawn.labeled, names[1]: drawn.pi})
+        regression = _learn(call, uniform)
+        learnt = measured(spec, regression.informed, regression.learner) if regression else None
+        drawn = frame.further_wave(earlier, learnt, n, random)
+    return tables.with_columns(data, {names[0]: drawn.labeled, names[1]: drawn.pi}, lengths)
 
 
-def _first_needs(call: Call, target: list[str], units: Array, uniform: bool) -> Needs | None:
-    """Each unit's needs by the predictions alone. A uniform draw has none, but its model is checked all the same."""
-    provisional = labeled_by_predictions(call)
-    regression = regression_of(*provisional.read())
-    if uniform:
-        return None
-    needs, is_whole = needs_by_hunch(regression, target), regression.sample.nobs == len(units)
-    if is_whole and call.spec.cluster is None:
-        return needs
-    return needs.by_unit(units if is_whole else units[provisional.used_rows().positions], units.max() + 1)
+def _learn(call: Call, uniform: bool) -> Regression | None:
+    """Check the labels so far. If they are sound but too few or too alike to fit, say so: more are on their way."""
+    sample = None
+    try:
+        sample, family = call.read()
+        regression = regression_of(sample, family)
+        return regression if not uniform and regression.learner else None
+    except (DebiasError, NoRoot) as error:
+        if sample is None and not isinstance(error, IdentificationError):
+            if not isinstance(error, DataError):
+                raise
+            with suppress(IdentificationError):  # this raises too, unless all that is wrong is a class without a label
+                replace(call, spec=replace(call.spec, open_classes=True)).read()
+        if not uniform:
+            warn(f"The labels so far cannot guide this wave, so it follows the predictions. {error}", FewLabelsWarning)
+    return None
 
 
 def _check_options(spec: Spec, target: list[str], uniform: bool, floor: Any) -> None:

@@ -5,6 +5,8 @@ from scipy import spatial
 
 from debiasglm.arrays import Array
 
+_RUNS_PER_DRAW = 64
+
 
 def spread_draw(chances: Array, strata: Array, places: Array | None, random: np.random.Generator) -> Array:
     """Mark each unit with exactly its chance, and as many in all as the chances add up to.
@@ -12,18 +14,34 @@ def spread_draw(chances: Array, strata: Array, places: Array | None, random: np.
     Each stratum gets its total chance, rounded up or down. So, nearly, does every neighbourhood among `places`.
     With equal chances, one stratum and no places, this is a simple random sample.
     """
-    order = random.permutation(len(chances))
+    chosen, order = np.zeros(len(chances), bool), _by_stratum(random.permutation(len(chances)), strata)
+    units, left = _delegates(order, chances[order], strata[order], random)
     if places is not None:
         # The leaves of a k-d tree list neighbours together; finer ones than half a draw's worth add nothing.
-        leaf = max(1, int(len(chances) / chances.sum() / 2))
-        order = order[spatial.cKDTree(places[order], leafsize=leaf, compact_nodes=False).indices]
-    order = order[np.argsort(strata[order], kind="stable")]
-    chosen = np.zeros(len(chances), bool)
-    units, left = _duels(order, chances[order], strata[order], chosen, random)
+        leaf = max(1, int(len(units) / left.sum() / 2))
+        order = _by_stratum(spatial.cKDTree(places[units], leaf, compact_nodes=False).indices, strata[units])
+        units, left = units[order], left[order]
+    units, left = _duels(units, left, strata[units], chosen, random)
     shuffled = random.permutation(len(units))
     units, left = _duels(units[shuffled], left[shuffled], np.zeros(len(units), int), chosen, random)
     chosen[units] = left > 0.5  # 0 or 1, but for rounding
     return chosen
+
+
+def _by_stratum(order: Array, strata: Array) -> Array:
+    return order[np.argsort(strata[order], kind="stable")] if strata.any() else order
+
+
+def _delegates(units: Array, chances: Array, strata: Array, random: np.random.Generator) -> tuple[Array, Array]:
+    """Let one of each run of unlikely units, picked by its chance, carry the chance of all. Few duels are left."""
+    ends = np.cumsum(chances)
+    is_last = np.diff(np.floor(ends * _RUNS_PER_DRAW), append=-1) != 0
+    is_last[:-1] |= (strata[1:] != strata[:-1]) | (chances[:-1] > 0.5)
+    last = np.flatnonzero(is_last)
+    first = np.append(0, last[:-1] + 1)
+    totals = np.add.reduceat(chances, first)
+    picked = np.searchsorted(ends, ends[last] - totals * random.random(len(last)))
+    return units[np.clip(picked, first, last)], totals
 
 
 def _duels(

@@ -6,40 +6,57 @@ from typing import Any
 import narwhals as nw
 import numpy as np
 import pandas as pd
+lazy import dask.dataframe
 
 from debiasglm.arrays import Array
 from debiasglm.data import columns
-from debiasglm.data.source import Source
+from debiasglm.data.source import DaskSource, Source
 from debiasglm.errors import DataError, OptionError, listing
-from debiasglm.planning.waves import Earlier
-from debiasglm.reading import Spec
+from debiasglm.planning.waves import Waves
+from debiasglm.reading import Sample, Spec
+from debiasglm.reading.chunks import read_chunk
+from debiasglm.reading.positions import kept_rows
+from debiasglm.reading.roles import Roles
 from debiasglm.reading.table import Table
 
 
-def as_pandas(data: Any) -> pd.DataFrame:
-    """The table as a pandas frame, which may share its memory."""
-    source = Source.of(data)
-    if not isinstance(source.data, pd.DataFrame | nw.DataFrame):
-        raise OptionError(
-            f"draw_sample needs a table in memory, not a lazy {type(data).__name__}. Load an id, the formula's columns "
-            "and the predictions with compute() or collect()."
-        )
-    (frame,) = [source.data] if isinstance(source.data, pd.DataFrame) else source.select(source.columns, {}, None)[0]
-    if frame.empty:
-        raise DataError("The data has no rows to draw from.")
-    return frame
+def collect(source: Source, names: list[str]) -> tuple[pd.DataFrame, list[int]]:
+    """A few columns on all rows, even those that the formula drops, and the lengths of the table's partitions."""
+    if not names and source.size is not None:
+        return pd.DataFrame(index=pd.RangeIndex(source.size)), [source.size]
+    parts = source.select(list(dict.fromkeys(names)), {}, None)[0].sum(lambda part: [part])
+    return pd.concat(parts), [len(part) for part in parts]
 
 
-def with_columns(data: Any, new: dict[str, Array]) -> Any:
+def positions(spec: Spec, source: Source, sample: Sample) -> Array | slice:
+    """Where a sample's rows are in the table."""
+    if not sample.dropped:
+        return slice(None)
+    if source.size is not None:
+        return kept_rows(spec, source)[2]
+    roles = Roles.resolve(spec, source)[0]
+    parts = source.select([name for name in roles.columns if name in source.columns], {}, None)[0]
+    return np.flatnonzero(np.concatenate(parts.sum(lambda part: [read_chunk(part, roles, spec.missing).kept])))
+
+
+def with_columns(data: Any, new: dict[str, Array], lengths: list[int]) -> Any:
     """A copy of the table, of the same kind, with some columns added or replaced."""
-    if isinstance(data, pd.DataFrame | Mapping):
-        return pd.DataFrame(data).assign(**new) if isinstance(data, Mapping) else data.assign(**new)
-    frame = nw.from_native(data, eager_only=True)
+    if isinstance(Source.of(data), DaskSource):
+        parts, ends = data.simplify().to_delayed(optimize_graph=False), np.cumsum(lengths)
+        own = [{name: v[end - n : end] for name, v in new.items()} for end, n in zip(ends, lengths, strict=True)]
+        parts = [part.assign(**values) for part, values in zip(parts, own, strict=True)]
+        meta = data._meta.assign(**{name: values[:0] for name, values in new.items()})
+        return dask.dataframe.from_delayed(parts, meta, data.divisions if data.known_divisions else None)
+    if isinstance(data, pd.DataFrame | Mapping | np.ndarray):
+        return Source.of(data).data.assign(**new)
+    frame = nw.from_native(data)
+    if isinstance(frame, nw.LazyFrame):
+        return nw.from_native(with_columns(frame.collect().to_native(), new, lengths)).lazy().to_native()
     backend = nw.get_native_namespace(frame)
     return frame.with_columns(nw.new_series(name, values, backend=backend) for name, values in new.items()).to_native()
 
 
-def output_names(present: pd.Index, names: Any, spec: Spec, overwrite: bool) -> tuple[str, str]:
+def output_names(present: list[Any], names: Any, spec: Spec, overwrite: bool) -> tuple[str, str]:
     """The columns for the marks and the probabilities. A further wave updates those that it was given."""
     if names is None:
         names = [given if isinstance(given, str) else usual for given, usual in ((spec.labeled, "R"), (spec.pi, "pi"))]
@@ -59,20 +76,19 @@ def output_names(present: pd.Index, names: Any, spec: Spec, overwrite: bool) -> 
     return names[0], names[1]
 
 
-def read_earlier(spec: Spec, frame: pd.DataFrame) -> Earlier:
+def read_waves(spec: Spec, frame: pd.DataFrame) -> Waves:
     """The marks and probabilities of every row, even one that the formula drops."""
     bare = Spec("_truth ~ 1", "_guess", spec.labeled, spec.pi)
     table = Table.read(bare, frame.copy(deep=False).assign(_truth=0, _guess=0))
     (chunk,) = table.chunks
-    return Earlier(chunk.labeled, table.sampling.pi(chunk))
+    return Waves(chunk.labeled, table.sampling.pi(chunk))
 
 
 def group_codes(option: str, names: list[str], frame: pd.DataFrame) -> Array:
     """Number the combinations of some columns from 0. A gap is a stratum like any other, but a cluster of one row."""
-    source, codes = Source.of(frame), np.zeros(len(frame), int)
-    (chosen,) = source.select([source.require(option, name) for name in names], {}, None)[0]
+    codes = np.zeros(len(frame), int)
     for name in names:
-        values, gaps = columns.clean(chosen[name])
+        values, gaps = columns.clean(frame[name])
         if isinstance(values, pd.Categorical):
             values = columns.look_up(values, columns.fold, None, object)
         own = np.where(gaps, np.arange(len(frame)) if option == "cluster" else 0, pd.factorize(values)[0] + len(frame))
@@ -89,3 +105,8 @@ def strata_of_units(strata: Array, units: Array, cluster: Any) -> Array:
             "columns that are constant within each."
         )
     return by_unit
+
+
+def as_pandas(data: Any) -> pd.DataFrame:
+    source = Source.of(data)
+    return source.data if isinstance(source.data, pd.DataFrame) else collect(source, source.columns)[0]

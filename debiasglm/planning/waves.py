@@ -19,7 +19,7 @@ _LEAST_DUE = 0.2
 
 
 @dataclass(frozen=True)
-class Earlier:
+class Waves:
     """The waves so far, by row. `pi` may be NaN on unlabelled rows."""
 
     labeled: Array
@@ -38,10 +38,10 @@ class Earlier:
         drawn = np.count_nonzero(~self.open_units(units))
         return chances if np.ptp(self.pi) == 0 or abs(chances.sum() - drawn) < 1e-9 * drawn else None
 
-    def joined(self, drawn: Array, stake: Array, pi: Array) -> Earlier:
+    def joined(self, drawn: Array, stake: Array, pi: Array) -> Waves:
         """After a wave that drew open rows with the chances `stake * pi`."""
         stayed = 1 / ((1 - stake) / np.where(self.labeled, self.pi, 1) + stake)
-        return Earlier(self.labeled | drawn, np.minimum(np.where(self.labeled, stayed, pi), 1))
+        return Waves(self.labeled | drawn, np.minimum(np.where(self.labeled, stayed, pi), 1))
 
 
 def stakes(before: Array, goal: Array, n: int, open_count: int) -> Array:

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from debiasglm.planning.allocation import proportional, sizes
+from debiasglm.planning.allocation import coefficient_weights, proportional
 from debiasglm.planning.pivotal import spread_draw
 
 
@@ -47,6 +47,10 @@ def test_shares_add_up_within_their_bounds(seed):
 
 def test_sizes_are_neymans_for_one_coefficient_and_ignore_the_units_of_several():
     variances = np.random.default_rng(0).lognormal(size=(200, 2))
+
+    def sizes(variances):
+        return np.sqrt(variances @ coefficient_weights(variances, np.ones(200), 0.1))
+
     root = np.sqrt(variances[:, 0])
-    np.testing.assert_allclose(sizes(variances[:, :1], 20, 0.1), root / root.mean())
-    np.testing.assert_allclose(sizes(variances * [1, 1e8], 20, 0.1), sizes(variances, 20, 0.1))
+    np.testing.assert_allclose(sizes(variances[:, :1]), root / root.mean())
+    np.testing.assert_allclose(sizes(variances * [1, 1e8]), sizes(variances))

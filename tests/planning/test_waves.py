@@ -4,27 +4,30 @@ import pytest
 import debiasglm as dg
 from debiasglm.errors import DataError, FewLabelsWarning, SamplingError
 from debiasglm.planning import draw_sample
-from debiasglm.planning.design import Design
-from debiasglm.planning.needs import Needs
-from debiasglm.planning.waves import Earlier
+from debiasglm.planning.frame import SamplingFrame
+from debiasglm.planning.sizes import Sizes
+from debiasglm.planning.waves import Waves
 
 SO_FAR = {"labeled": "R", "pi": "pi"}
 
 
+def sized(variance):
+    return Sizes(variance, variance[:, None])
+
+
 def design(size, random):
-    variances = random.lognormal(size=(size, 1))
-    return Design(np.arange(size), np.zeros(size, int), Needs(variances, variances, variances), 0.3)
+    return SamplingFrame(np.arange(size), np.zeros(size, int), sized(random.lognormal(size=size)))
 
 
 @pytest.mark.parametrize("counts", [(4, 4, 4), (9, 9)])
 def test_weights_have_mean_one_although_each_wave_chases_the_rows_drawn_before(counts, monkeypatch):
-    monkeypatch.setattr("debiasglm.planning.design._LABELS_FOR_HALF", 1e-9)
+    monkeypatch.setattr("debiasglm.planning.frame._LABELS_FOR_HALF", 1e-9)
     random = np.random.default_rng(0)
     plan, weights = design(20, random), []
     for _ in range(1200):
         drawn = plan.first_wave(counts[0], random)
         for n in counts[1:]:
-            learnt = np.where(drawn.labeled | np.roll(drawn.labeled, 1), 100.0, 1.0)[:, None]
+            learnt = sized(np.where(drawn.labeled | np.roll(drawn.labeled, 1), 100.0, 1.0))
             drawn = plan.further_wave(drawn, learnt, n, random)
         assert drawn.labeled.sum() == sum(counts) and drawn.pi.min() > 0
         weights.append(drawn.labeled / drawn.pi)
@@ -38,14 +41,14 @@ def test_any_waves_draw_their_counts_with_valid_probabilities(seed):
     plan, totals = design(30, random), np.append(np.sort(random.choice(np.arange(1, 30), 5, replace=False)), 30)
     drawn = plan.first_wave(totals[0], random)
     for total, n in zip(totals[1:], np.diff(totals), strict=True):
-        drawn = plan.further_wave(drawn, random.lognormal(0, 3, (30, 1)), n, random)
+        drawn = plan.further_wave(drawn, sized(random.lognormal(0, 3, 30)), n, random)
         assert drawn.labeled.sum() == total and drawn.pi.min() > 0 and drawn.pi.max() <= 1
     np.testing.assert_allclose(drawn.pi, 1)
 
 
 def test_a_later_wave_makes_up_for_a_uniform_pilot():
     random = np.random.default_rng(0)
-    plan, pilot = design(5000, random), Earlier(random.permutation(5000) < 100, np.full(5000, 0.02))
+    plan, pilot = design(5000, random), Waves(random.permutation(5000) < 100, np.full(5000, 0.02))
     at_once, in_two = plan.first_wave(500, random), plan.further_wave(pilot, None, 400, random)
     np.testing.assert_allclose(in_two.pi, at_once.pi, rtol=0.05)
 
