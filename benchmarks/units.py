@@ -8,6 +8,8 @@ python benchmarks/units.py speed
 import argparse
 import time
 import warnings
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -75,10 +77,8 @@ def judge(make, models, args):
                 documents, units = make(random, 1)
                 documents, options = draw(documents, design, args.labels, random)
                 for method, fits in found.items():
-                    try:
+                    with suppress(dg.errors.DebiasError):
                         fits.append(fit(METHODS[method], model, documents, units, **options))
-                    except dg.errors.DebiasError:
-                        pass
             for method, fits in found.items():
                 estimate, se, lower, upper = np.reshape(fits, (-1, 4)).T
                 sd, covered = estimate.std(), np.mean((lower < truth) & (truth < upper))
@@ -111,10 +111,22 @@ def redrawn(table):
 
 def real(args):
     bills, sotu, stories = (pd.read_csv(Path(args.data) / f"{name}.csv") for name in ("bills", "sotu", "stories"))
-    tables = {}
+    tables = {
+        "bills by state": bills.eval("unit = state\nt = gold\nllm = llm_5shot\nx = democrat\ny = dw1"),
+        "bills by congress": bills.eval("unit = congress\nt = gold\nllm = llm_5shot\nx = democrat\ny = passed_house"),
+        "sotu by year": sotu.eval("unit = year\nt = economy\nllm = economy_1k\nx = democrat\ny = n_words"),
+        "stories by prompt": stories.eval(
+            "unit = prompt_id\nt = gold_coherence\nllm = chatgpt_coherence\nx = length / 100\ny = gold_engagement"
+        ),
+    }
     for name, table in tables.items():
         models = {f"{name}: {model}": MODELS[model] for model in ("regressor", "outcome")}
-        judge(redrawn(table.dropna(subset=["unit", "t"])), models, args)
+        judge(redrawn(table.dropna(subset=["unit", "t", "x", "y"])), models, args)
+
+
+def uncorrected(documents, units):
+    means = documents.groupby("unit").llm.mean().reset_index().merge(units, on="unit")
+    return smf.ols("y ~ llm + x", means).fit(cov_type="HC0").bse
 
 
 def speed(args):
@@ -122,16 +134,9 @@ def speed(args):
         random = np.random.default_rng(args.seed)
         documents, units = simulate(random, count)
         documents, options = draw(documents, "two-stage", max(600, count // 25), random)
-
-        def plain():
-            means = documents.groupby("unit").llm.mean().reset_index().merge(units, on="unit")
-            return smf.ols("y ~ llm + x", means).fit(cov_type="HC0").bse
-
-        def corrected(method):
-            shared = {"family": "ols", "unit": "unit", "unit_data": units}
-            return lambda: method("y ~ mean(t) + x", documents, "llm", **shared, **options).bse
-
-        calls = {"groupby and smf.ols": plain} | {name: corrected(method) for name, method in METHODS.items()}
+        options |= {"family": "ols", "unit": "unit", "unit_data": units}
+        calls = {"groupby and smf.ols": partial(uncorrected, documents, units)}
+        calls |= {name: partial(fit, "y ~ mean(t) + x", documents, "llm", **options) for name, fit in METHODS.items()}
         times = {name: [] for name in calls}
         for _ in range(9):
             for name, call in calls.items():

@@ -1,8 +1,6 @@
 """The documents' true values and stand-ins, added up by unit."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,15 +12,12 @@ from debiasglm.errors import DataError, IdentificationError, OptionError, listin
 from debiasglm.inference.design import LabelDesign
 from debiasglm.learners.cross_fitting import cross_fitted
 from debiasglm.learners.default import Learnt
-from debiasglm.learners.label_model import PlugIn
+from debiasglm.learners.label_model import LabelModel, PlugIn
 from debiasglm.learners.text import read_with_text
 from debiasglm.reading import Block, Sample
 from debiasglm.units.plan import Plan
 
 _LABELED = "labeled="
-
-#: A value for each row of a block.
-type Guess = Callable[[Block], Array]
 
 
 def read_documents(plan: Plan) -> list[Sample]:
@@ -69,41 +64,35 @@ class Totals:
     #: On the labelled documents: the true values, and stand-ins that their own labels have not shaped.
     labels: Array
     held_out: Array
-    #: By unit: the sum of the other documents' stand-ins, and of all main predictions if those are on its scale.
+    #: By unit: the sum of the other documents' stand-ins.
     unlabeled: Array
+    #: By unit: the sum of the main prediction if that is on the labels' scale, and of the learner's if it knows more.
     predicted: Array | None
+    learnt: Array | None
 
     @classmethod
     def of(cls, sample: Sample, learner: Any = "auto", seed: Any = 0, lam: Any = "auto") -> Totals:
         """The arguments are those of the fitting functions, and say what stands in for a label."""
-        labels, count = _labels(sample), len(sample.cluster_ids[0])
-        plain = partial(_plain, PlugIn(sample.layout)) if PlugIn.is_possible(sample.layout) else None
-        is_alone = plain and len(sample.layout.predictions) == 1
+        labels, raw = _labels(sample), PlugIn(sample.layout)
+        predicted = _sums(sample, raw) if raw.is_possible(sample.layout) else None
+        is_alone = predicted is not None and len(sample.layout.predictions) == 1
         if learner is None and not is_alone:
             raise OptionError(
                 "learner=None uses one prediction as it is, so it needs just one for each variable, on the scale of "
                 "the labels. Use learner='auto'."
             )
-        guess: Guess
-        if sample.is_complete:
-            guess, held_out = (lambda block: np.zeros(len(block))), labels
-        elif plain and is_alone and (learner is None or lam != "auto"):
-            guess, held_out = plain, plain(sample.labeled)
-        else:
-            is_own = learner is not None and not isinstance(learner, str)
-            informed = cross_fitted(sample, learner, seed) if is_own else sample
-            model = Learnt.fit(informed, LabelDesign.of(informed), uses_design=False)
-            guess, held_out = partial(_plain, model), _plain(model.held_out(), informed.labeled)
-            if is_own:
-                predicted = plain and sample.blocks.sum(partial(_sums, count, plain, False))
-                return cls(labels, held_out, informed.blocks.sum(partial(_sums, count, guess, True)), predicted)
-        predicted = plain and sample.blocks.sum(partial(_sums, count, plain, False))
-        return cls(labels, held_out, sample.blocks.sum(partial(_sums, count, guess, True)), predicted)
-
-    def shrunk(self, share: float, pi: Array, unlabeled: Array) -> Totals:
-        """With only a share of each stand-in's distance from the mean label, given each unit's `unlabeled` count."""
-        rest = (1 - share) * np.average(self.labels, weights=1 / pi)
-        return replace(self, held_out=share * self.held_out + rest, unlabeled=share * self.unlabeled + rest * unlabeled)
+        model: LabelModel = raw
+        if not (is_alone and (learner is None or lam != "auto" or sample.is_complete)):
+            if not isinstance(learner, str) and not sample.is_complete:
+                sample, is_alone = cross_fitted(sample, learner, seed), False
+            model = Learnt.fit(sample, LabelDesign.of(sample), uses_design=False)
+        total, unit = predicted if model is raw else _sums(sample, model), sample.labeled.clusters[0]
+        assert total is not None
+        unlabeled = total - np.bincount(unit, _guesses(model, sample.labeled), len(total))
+        # Held-out values stay out of `learnt`: beside the prediction's sum, they would reveal a unit's own error.
+        return cls(
+            labels, _guesses(model.held_out(), sample.labeled), unlabeled, predicted, None if is_alone else total
+        )
 
 
 def _labels(sample: Sample) -> Array:
@@ -111,10 +100,11 @@ def _labels(sample: Sample) -> Array:
     return sample.labeled.y[:, 0]
 
 
-def _plain(model: Learnt | PlugIn, block: Block) -> Array:
+def _guesses(model: LabelModel, block: Block) -> Array:
     (scenario,) = model.scenarios(block)
     return scenario.rows.y[:, 0]
 
 
-def _sums(count: int, guess: Guess, only_unlabeled: bool, block: Block) -> Array:
-    return np.bincount(block.clusters[0], guess(block) * ~block.labeled if only_unlabeled else guess(block), count)
+def _sums(sample: Sample, model: LabelModel) -> Array:
+    count = len(sample.cluster_ids[0])
+    return sample.blocks.sum(lambda block: np.bincount(block.clusters[0], _guesses(model, block), count))

@@ -1,6 +1,6 @@
 """Labelling in two phases: a unit gets some labels or none, and given some, each document has its chance."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, partial
 
 import numpy as np
@@ -43,10 +43,7 @@ class Draw:
         if np.array_equal(counts[drawn], sizes[drawn]) and (is_equal or sample.is_complete):
             return cls(sizes, counts, np.where(drawn, first * typical, np.nan), unit, np.ones(len(unit)))
 
-        if np.ptp(pi) == 0 and not sample.strata and stated is None and _is_constant(sample, pi[0]):
-            due, missed = sizes * pi[0], sizes * np.log1p(-min(pi[0], 1 - 1e-16))
-        else:
-            due, missed = sample.blocks.sum(partial(_second_phase, first))
+        due = sample.blocks.sum(lambda block: np.bincount(block.clusters[0], block.pi, len(first))) / first
         # Only the documents of a drawn unit need a pi, and only the labelled ones if all have the same.
         gaps = drawn & np.isnan(due)
         due = np.where(gaps, sizes * typical, due)
@@ -62,7 +59,7 @@ class Draw:
                 f"pi is missing on unlabelled documents of {listing(ids[gaps])}. A unit's chance of having a label "
                 "depends on all its documents, so give each its probability, or pass pi_unit= if units were drawn."
             )
-        reach = -np.expm1(missed)
+        reach = -np.expm1(sample.blocks.sum(partial(_log_missed, first)))
         if stated is None:
             _refuse_clumps(sample, reach, drawn)
         elif abs(len(unit) - due[drawn].sum()) < abs(len(unit) - np.sum(due[drawn] / reach[drawn])):
@@ -78,39 +75,40 @@ class Draw:
         """Whether the labelled units' aggregates are known exactly."""
         return bool((self.chance == 1).all() and (self.counts == self.sizes)[self.labeled].all())
 
-    def among(self, kept: Array) -> Draw:
-        """The draw on the units at some ascending positions. The labelled documents of others get the unit -1."""
-        place = np.full(len(self.sizes), -1)
-        place[kept] = np.arange(len(kept))
-        reach = None if self.reach is None else self.reach[kept]
-        parts = {"sizes": self.sizes[kept], "counts": self.counts[kept], "pi_unit": self.pi_unit[kept]}
-        return replace(self, **parts, unit=place[self.unit], reach=reach)
-
     def total(self, values: Array) -> Array:
         """For every unit, the sums of its labelled documents' rows."""
-        return group_sums(values, self.unit + 1, len(self.sizes) + 1)[1:]
+        return group_sums(values, self.unit, len(self.sizes))
 
-    def noise(self, errors: Array, factors: Array, weight: Array) -> Array:
+    def noise(self, errors: Array, divisors: Array, weight: Array, needs_pairs: bool) -> Array:
         """For each labelled unit, an unbiased estimate of the covariance of its estimated aggregates.
 
-        `errors` has a row per labelled document, and an aggregate is its unit's sum times a column of `factors`.
+        `errors` has a row per labelled document, and an aggregate is its unit's sum over a column of `divisors`.
         The estimate is the square of the estimated error, less an estimate of the true error's square. That needs
-        single documents for its diagonal and pairs for the rest.
+        single documents for its diagonal and pairs for the rest. A unit outside the regression has no `weight`.
         """
-        square, singles, pairs = self._squares(errors * factors[self.unit])
-        if self.reach is not None or self._is_lone.any():
-            self._refuse_few_pairs()
-            known = (weight * self.sizes * (self.sizes - 1.0)) @ factors**2
-            boost = weight[self.labeled] / (1 if self.labeled.all() else self.pi_unit[self.labeled])
-            scale = np.sqrt(known / np.einsum("u,ujj->j", boost, self._squares(factors[self.unit])[2]))
-            pairs *= np.outer(scale, scale)
-        return square - singles - pairs
+        square, singles, pairs = self._squares(errors / divisors[self.unit])
+        if self.reach is None and not self._is_lone.any():
+            return square - singles - pairs
+        counts = self.counts[(weight > 0) & (self.reach is not None or ~self._is_lone)]
+        if (seen := int(counts @ (counts - 1)) // 2) < _FEWEST_PAIRS:
+            if not needs_pairs:
+                return square - singles
+            raise IdentificationError(
+                f"Only {seen} pairs of labelled documents share a unit. An aggregate on the right of the formula "
+                f"needs {_FEWEST_PAIRS} or more, to measure the errors that a unit's documents share. Label two or "
+                "more documents in more units, as draw_sample(unit=) does, or label whole units."
+            )
+        # The pairs stand for exactly the weight of all pairs, however often they were labelled together.
+        known = (weight * self.sizes * (self.sizes - 1.0)) @ (1 / np.square(divisors, dtype=float))
+        boost = weight[self.labeled] / (1 if self.labeled.all() else self.pi_unit[self.labeled])
+        scale = np.sqrt(known / np.einsum("u,ujj->j", boost, self._squares(1 / divisors[self.unit])[2]))
+        return square - singles - pairs * np.outer(scale, scale)
 
     def _squares(self, values: Array) -> tuple[Array, Array, Array]:
         """The square of each labelled unit's estimated total, and its true square's parts: singles and pairs."""
 
         def sums(rows: Array) -> Array:
-            return self.total(rows)[self.labeled]
+            return group_sums(rows, place, np.count_nonzero(self.labeled))
 
         def squares(weight: Array) -> Array:
             products = np.einsum("i,ij,ik->ijk", weight, terms, terms)
@@ -119,6 +117,7 @@ class Draw:
         def outer(rows: Array) -> Array:
             return rows[:, :, None] * rows[:, None]
 
+        place = np.cumsum(self.labeled)[self.unit] - 1
         terms, doubt = values / self.chance[:, None], 1 - self.chance
         square, singles = outer(sums(terms)), squares(self.chance)
         if self.reach is not None:
@@ -135,25 +134,11 @@ class Draw:
         """The units in which just one label stands for the unlabelled documents."""
         return self.total(1.0 * (self.chance < 1)[:, None])[:, 0] == 1
 
-    def _refuse_few_pairs(self) -> None:
-        counts = self.counts if self.reach is not None else self.counts[~self._is_lone]
-        if (pairs := int(counts @ (counts - 1)) // 2) < _FEWEST_PAIRS:
-            raise IdentificationError(
-                f"Only {pairs} pairs of labelled documents share a unit. An aggregate on the right of the formula "
-                f"needs {_FEWEST_PAIRS} or more, to measure the errors that a unit's documents share. Label two or "
-                "more documents in more units, as draw_sample(unit=) does, or label whole units."
-            )
 
-
-def _is_constant(sample: Sample, pi: float) -> bool:
-    return bool(sample.blocks.sum(lambda block: np.count_nonzero(np.abs(block.pi - pi) > 0)) == 0)
-
-
-def _second_phase(first: Array, block: Block) -> tuple[Array, Array]:
-    """For each unit if it is drawn: the labels that it is due, and the log of the chance that it gets none."""
+def _log_missed(first: Array, block: Block) -> Array:
+    """For each unit, the log of the chance that independent draws label none of its documents."""
     unit = block.clusters[0]
-    second = np.minimum(block.pi / first[unit], 1 - 1e-16)
-    return np.bincount(unit, second, len(first)), np.bincount(unit, np.log1p(-second), len(first))
+    return np.bincount(unit, np.log1p(-np.minimum(block.pi / first[unit], 1 - 1e-16)), len(first))
 
 
 def _check_stated(sample: Sample, first: Array, drawn: Array) -> None:

@@ -1,14 +1,18 @@
 """What a sample of a unit's documents can identify: equations of at most second degree in its aggregates."""
 
+from collections.abc import Callable
+
 import numpy as np
 import pandas as pd
 
 from debiasglm.arrays import Array
+from debiasglm.data import columns
 from debiasglm.errors import DataError, IdentificationError
 from debiasglm.formula.expressions import Columns, Expression
 from debiasglm.formula.formula import Formula
 from debiasglm.formula.notation import as_typed
 from debiasglm.moments import Family
+from debiasglm.reading.outcome import outcome_values
 from debiasglm.units.table import variables_of
 
 
@@ -31,10 +35,14 @@ def refuse_nonlinear(formula: Formula, family: Family, units: pd.DataFrame, esti
             _refuse(f"{as_typed(expression.code)} is not linear in its aggregates", "transform inside mean() or sum()")
 
 
-def outcome_at(formula: Formula, units: pd.DataFrame, values: dict[str, Array]) -> Array:
-    """The outcome of units without gaps, if their estimated aggregates had these values."""
+def outcome_of(formula: Formula, units: pd.DataFrame) -> Callable[[Columns], Array]:
+    """The outcome of units without gaps, as a function of their estimated aggregates."""
     variables, _ = variables_of(formula, units, formula.variables_of(formula.outcome))
-    return np.asarray(formula.value_of(formula.outcome, {**variables, **values}), float)
+
+    def outcome(values: Columns) -> Array:
+        return columns.numbers_or_nan(outcome_values(formula, {**variables, **values}), columns.answer_key)
+
+    return outcome
 
 
 def _is_affine(formula: Formula, expression: Expression, units: pd.DataFrame, estimated: list[str]) -> bool:

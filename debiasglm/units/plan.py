@@ -14,8 +14,8 @@ from debiasglm.formula.notation import Aggregate, aggregates_in
 from debiasglm.reading import Spec
 from debiasglm.reading.roles import Roles
 
-#: The prefix of an aggregate's prediction, and a column's name for `pi_unit` if it came as an array.
-PREDICTED, PI_UNIT = "predicted ", "pi_unit="
+#: The prefixes of an aggregate's two predictions, and a column's name for `pi_unit` if it came as an array.
+PREDICTED, LEARNT, PI_UNIT = "predicted ", "learnt ", "pi_unit="
 
 
 def refuse_without_unit(spec: Spec) -> None:

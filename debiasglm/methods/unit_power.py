@@ -1,0 +1,66 @@
+"""The standard errors that a regression on units would have with other numbers of labels and of documents."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from debiasglm.arrays import Array
+from debiasglm.methods.fit import Fit
+from debiasglm.methods.power import Forecast
+
+
+@dataclass(frozen=True)
+class DocumentForecast:
+    """As `Forecast`, but it counts documents. More of them are more units like the present ones."""
+
+    fit: Fit
+    units: Forecast
+    #: Of each parameter: the variance with every document labelled, and what the present labels add to that.
+    full: Array
+    noise: Array
+
+    @classmethod
+    def of(cls, fit: Fit) -> DocumentForecast:
+        units, sample = Forecast.of(fit), fit.regression.sample
+        reported = np.diag(fit.cov_params)
+        if not sample.noise:
+            return cls(fit, units, reported, 0 * reported)
+        # To the units' own forecast, an estimated aggregate is the truth, so its noise is part of `full`.
+        boost, full = units.design.boost, units.full - _within_units(fit)
+        full = np.clip(full, np.minimum(boost @ np.square(units.guessed), units.full), units.full)
+        return cls(fit, units, full, reported - full)
+
+    def variance(self, labels: float, rows: float) -> Array:
+        """Of each parameter, with this many labelled documents among this many."""
+        sample, (total, now) = self.fit.regression.sample, self._counts
+        if not sample.noise:  # whole units are labelled
+            per_label = sample.n_labeled / now
+            # The labelled units may be larger than others, which matters only as the last ones are labelled.
+            scaled = np.interp(labels / rows, [0, now / total, 1], [0, now * per_label / sample.nobs, 1])
+            return self.units.variance(scaled * sample.nobs * rows / total, sample.nobs * rows / total)
+        return self.full * total / rows + self.noise * (1 / labels - 1 / rows) / (1 / now - 1 / total)
+
+    def degrees_of_freedom(self, labels: float, rows: float) -> float:
+        """The labelled units, or their clusters, less the parameters."""
+        design, (total, now) = self.units.design, self._counts
+        reached = min(len(design.pi) * labels / now, design.nobs * rows / total)
+        if design.is_complete:
+            reached = min(labels, design.nobs * rows / total)
+        clusters = [min(way.occupied * max(labels / now, 1), way.count * rows / total) - 1 for way in design.ways]
+        return max(min([reached - len(self.full), *clusters]), 1)
+
+    @property
+    def _counts(self) -> tuple[int, int]:
+        assert self.fit.regression.sample.documents
+        return self.fit.regression.sample.documents
+
+
+def _within_units(fit: Fit) -> Array:
+    """The variance that each parameter would owe to sampling within units, if every unit had labels."""
+    equation, (truth, *noise) = fit.equation, fit.equation.truth
+    to_params, variance = (fit.report_jacobian @ fit.sandwich.inverse).T, np.zeros(len(fit.params))
+    for rows in noise:
+        ends = (replace(truth, x=truth.x + sign * rows.x, y=truth.y + sign * rows.y) for sign in (1, -1))
+        slopes = np.subtract(*(equation.moment.scores(end, fit.theta) for end in ends)) @ to_params / 2
+        variance -= (equation.design.boost * rows.weight / truth.weight) @ np.square(slopes)
+    return variance * fit.regression.inflation
