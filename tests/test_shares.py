@@ -231,7 +231,8 @@ def test_the_text_narrows_the_intervals():
     topic, drawn = random.choice(["tax", "war", "health"], 1500), random.random(1500) < 0.2
     word = np.where(random.random(1500) < 0.9, topic, random.permutation(topic))
     guess = np.where(random.random(1500) < 0.3, topic, random.permutation(topic))
-    data = pd.DataFrame({"y": pd.Series(topic).where(drawn), "guess": guess, "body": "a speech on " + word})
+    body = "a speech on " + word + " in town" + random.integers(200, size=1500).astype(str)
+    data = pd.DataFrame({"y": pd.Series(topic).where(drawn), "guess": guess, "body": body})
     plain, read = (dg.prevalence("y", data, "guess", text=text) for text in (None, "body"))
     assert (read["se"] < 0.8 * plain["se"]).all()
     assert (np.abs(read["estimate"] - pd.Series(topic).value_counts(normalize=True)) < 3 * read["se"]).all()

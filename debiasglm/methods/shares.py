@@ -59,7 +59,9 @@ class _Coder:
     parts: pd.Index | None = None
 
     def part(self, block: Block) -> Array:
-        group = np.ravel_multi_index(block.groups, self.shape) if self.shape else np.zeros(len(block), np.intp)
+        group = np.zeros(len(block), np.intp)
+        for codes, count in zip(block.groups, self.shape, strict=True):
+            group = group * count + codes
         keys = group if block.stratum is None else group * self.strata + block.stratum
         return keys if self.parts is None else self.parts.get_indexer(keys)
 
@@ -125,31 +127,35 @@ class GroupedLabels:
 
     def covariance(self, centre: Array, shifts: Array, labeled_terms: Array) -> Covariance:
         """Of group means in which an unlabelled row counts as its expectation plus its stratum's shift."""
-        cells, group_of, stratum_of, mass = self.cells, self.group_of, self.stratum_of, self.mass
+        cells, group_of, centre, shifts = self.cells, self.group_of, centre[self.group_of], shifts[self.stratum_of]
         sizes = [*map(len, self.sample.cluster_ids), cells.groups]
 
         def summary(block: Block, group: Array, terms: Array) -> Covariance | Totals:
             if not block.clusters:
-                return cells.squares(group, terms / mass[group])
-            return Totals.of(np.ravel_multi_index((*block.clusters, group), sizes), terms / mass[group])
+                return cells.squares(group, terms)
+            return Totals.of(np.ravel_multi_index((*block.clusters, group), sizes), terms)
 
         def unlabeled(each: tuple[Block, Array, Array]) -> Covariance | Totals:
             block, part, expected = each
-            terms = block.weight[:, None] * (expected - centre[group_of[part]]) + shifts[stratum_of[part]]
-            return summary(block, group_of[part], terms * ~block.labeled[:, None])
+            terms = expected.T - centre.T.take(part, axis=1)  # a row per class, which is faster with few classes
+            terms *= block.weight
+            terms += shifts.T.take(part, axis=1)
+            terms[:, block.labeled] = 0
+            return summary(block, group_of.take(part), terms.T)
 
         total = add(self.blocks.sum(unlabeled), summary(self.sample.labeled, self.group, labeled_terms))
         if not isinstance(total, Totals):
-            return total
+            return cells.scaled(total, self.mass[:, 0] ** -2.0)
         *clusters, group = np.unravel_index(total.keys, sizes)
+        sums = total.sums / self.mass[group]
         ways = [
-            cells.scaled(cells.cluster_squares(codes, group, total.sums), 1 + 1 / df)
+            cells.scaled(cells.cluster_squares(codes, group, sums), 1 + 1 / df)
             for codes, (_, df) in zip(clusters, self.counts, strict=True)
         ]
         if len(ways) == 1:
             return ways[0]
         # Taking the twice-counted part out as a share of each group's variance leaves a valid covariance.
-        both, twice = ways[0] + ways[1], cells.trace(cells.squares(group, total.sums))
+        both, twice = ways[0] + ways[1], cells.trace(cells.squares(group, sums))
         return cells.scaled(both, np.maximum(cells.trace(both) - twice, twice) / np.maximum(cells.trace(both), 1e-300))
 
     @cached_property
