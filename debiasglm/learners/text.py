@@ -129,6 +129,5 @@ def _evened(target: Codebook, encoded: Array) -> Array:
 
 def _evidence(target: Codebook, scores: Array, of_target: bool) -> tuple[Prediction, Array]:
     """Scores with a column for each class are marked as on its scale, so that the classes share one coefficient."""
-    spread = scores.std(axis=0)
-    prediction = Prediction(TEXT, target, on_scale=of_target and target.kind == "classes", mean=np.zeros(len(spread)))
-    return prediction, scores / np.where(spread > 0, spread, 1)
+    on_scale = of_target and target.kind == "classes"
+    return Prediction(TEXT, target, on_scale=on_scale, mean=np.zeros(scores.shape[1])), scores / (scores.std() or 1)
