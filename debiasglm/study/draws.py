@@ -6,16 +6,14 @@ import numpy as np
 import pandas as pd
 
 from debiasglm.arrays import Array
+from debiasglm.data.partitions import Partitions
 from debiasglm.errors import DataError
-from debiasglm.methods.regression import Regression
-from debiasglm.planning.design import FLOOR, Design
-from debiasglm.planning.needs import needs_by_hunch
 from debiasglm.reading import Sample
 
 
 @dataclass(frozen=True)
 class Draw:
-    """Positions in the table and, if it has clusters, a code for each drawn copy of one."""
+    """Positions in the table, in order, and, if it has clusters, a code for each drawn copy of one."""
 
     rows: Array
     clusters: Array | None
@@ -37,7 +35,8 @@ class Draw:
         copies = np.searchsorted(np.cumsum(lengths[order]), np.arange(size), side="right")
         place_in_cluster = np.arange(size) - np.searchsorted(copies, copies)
         by_cluster, starts = np.lexsort((random.random(table.nobs), codes)), np.cumsum(lengths) - lengths
-        return cls(by_cluster[starts[order[copies]] + place_in_cluster], copies)
+        rows = by_cluster[starts[order[copies]] + place_in_cluster]
+        return cls(np.sort(rows), copies[np.argsort(rows, kind="stable")])
 
     def sample(self, table: Sample, labeled: Array | None = None, pi: Array | None = None) -> Sample:
         """These rows of a fully labelled table, with labels on all of them or on the `labeled` ones."""
@@ -52,11 +51,12 @@ class Draw:
         _refuse_absent_classes(sample)
         return sample
 
-
-def row_design(provisional: Regression) -> Design:
-    """The design that `draw_sample` follows by default, for rows that are labelled by their predictions."""
-    size = provisional.sample.nobs
-    return Design(np.arange(size), np.zeros(size, int), needs_by_hunch(provisional, []), FLOOR)
+    def blind_sample(self, blind: Sample) -> Sample:
+        """These rows of the table as it reads before any label exists."""
+        starts = np.cumsum([0, *map(len, blind.blocks)])[:-1]
+        parts = zip(blind.blocks, np.split(self.rows, np.searchsorted(self.rows, starts[1:])), starts, strict=True)
+        blocks = Partitions(block.take(rows - start) for block, rows, start in parts if len(rows))
+        return replace(blind, blocks=blocks, nobs=len(self.rows))
 
 
 def _refuse_absent_classes(sample: Sample) -> None:

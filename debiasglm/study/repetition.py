@@ -15,10 +15,10 @@ from debiasglm.learners.text_corpus import Corpus
 from debiasglm.methods.fit import Fit, regression_of
 from debiasglm.methods.regression import Regression
 from debiasglm.moments import Family
-from debiasglm.planning.design import Design
+from debiasglm.planning.frame import SamplingFrame
 from debiasglm.reading import Sample
 from debiasglm.study.contenders import BASELINE, Contender, narrowed
-from debiasglm.study.draws import Draw, row_design
+from debiasglm.study.draws import Draw
 
 #: A fit's estimates, or the lower and upper ends of its intervals; or else why it has none.
 Outcome = Array | str
@@ -28,9 +28,9 @@ Outcome = Array | str
 class Experiment:
     """What all repetitions share."""
 
-    #: The fully labelled table and, if a method needs a design, the same rows labelled by their predictions.
+    #: The fully labelled table and, if a method needs a design, the same rows read without their labels.
     table: Sample
-    provisional: Sample | None
+    blind: Sample | None
     texts: Texts | None
     family: Family
     contenders: dict[str, Contender]
@@ -62,7 +62,7 @@ class Repetition:
     def labels(self, scheme: str, n: int) -> tuple[Array, Array]:
         """Which of the drawn rows keep their label, and each one's chance of that."""
         if scheme == "designed":
-            wave = self._design.first_wave(n, self._stream(n))
+            wave = self._frame.first_wave(n, self._stream(n))
             return wave.labeled, wave.pi
         return self._turns < n, np.full(self.total, n / self.total)
 
@@ -106,9 +106,12 @@ class Repetition:
         return self.experiment.texts.corpus(self.draw.rows)
 
     @cached_property
-    def _design(self) -> Design:
-        assert self.experiment.provisional is not None
-        return row_design(regression_of(self.draw.sample(self.experiment.provisional), self.experiment.family))
+    def _frame(self) -> SamplingFrame:
+        experiment = self.experiment
+        assert experiment.blind is not None
+        sample = self.draw.blind_sample(experiment.blind)
+        sample = sample if experiment.texts is None else with_text(sample, self._corpus)
+        return SamplingFrame.of_rows(sample, experiment.family)
 
     def _stream(self, purpose: int) -> np.random.Generator:
         return np.random.default_rng(np.random.SeedSequence(self.experiment.seed, spawn_key=(*self._key, purpose)))

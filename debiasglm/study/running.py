@@ -23,8 +23,6 @@ from debiasglm.methods.baselines import fit_expert
 from debiasglm.methods.dsl import DSL
 from debiasglm.methods.fit import regression_of
 from debiasglm.moments import Family, get_family
-from debiasglm.planning.provisional import labeled_by_predictions
-from debiasglm.planning.tables import as_pandas
 from debiasglm.reading import Sample, Spec
 from debiasglm.reading.positions import kept_rows
 from debiasglm.study.contenders import choose
@@ -137,15 +135,15 @@ def benchmark(
     table, model = _read_complete(call)
     texts = None if text is None else Texts.of(spec, data, table)
     sizes, contenders = grid(n_labeled, n_total, table.nobs), choose(methods, table.layout, learner, text is not None)
-    provisional = None
+    blind = None
     if any(contender.labels == "designed" for contender in contenders.values()):
-        provisional = labeled_by_predictions(replace(call, data=as_pandas(data))).read_again()[0]
+        blind = replace(call, spec=replace(spec, labeled=False, text=None)).read_again()[0]
 
     # By the repetitions' own route, so that one with every label has an error of exactly zero.
     with threadpool_limits(1):
         reference = fit_expert(regression_of(Draw.whole(table).sample(table), model, call.cov_type))
     lower, upper = limits(reference, alpha)
-    experiment = Experiment(table, provisional, texts, model, contenders, call.cov_type, alpha, seed)
+    experiment = Experiment(table, blind, texts, model, contenders, call.cov_type, alpha, seed)
     cells = _run(experiment, sizes, reps, intervals, n_jobs, progress)
     return Benchmark(
         cells, pd.Series(reference.params, FitRecord.of(call, table, reference).index()), upper - lower, alpha

@@ -128,8 +128,8 @@ def test_a_scikit_learn_learner_gets_the_scores():
 
 
 def test_shares_gain_from_the_text():
-    plain, found = (dg.prevalence("level", DATA, "level_llm", text=text) for text in (None, "body"))
-    assert (found["se"] / plain["se"]).mean() < 0.9
+    plain, found = (dg.prevalence("level", DATA, "level_llm", text=text) for text in (None, COUNTS))
+    assert np.all(found["se"] < 0.9 * plain["se"])
 
 
 def test_the_scores_are_not_reported_as_a_models_answers():

@@ -85,11 +85,14 @@ def test_estimates_and_intervals_equal_the_public_calls(run, seen, table, model)
     np.testing.assert_allclose(study.estimates.loc["llm"].iloc[0], compared["LLM-only"], atol=tolerance)
 
 
-def test_the_designed_sample_has_the_chances_of_draw_sample(run, seen):
-    run(pred=["y_llm", "p_llm"], n_total=1000, reps=1, methods="dsl_designed")
+@pytest.mark.parametrize("text", [None, "body"])
+def test_the_designed_sample_has_the_chances_of_draw_sample(run, seen, text):
+    run(pred=["y_llm", "p_llm"], n_total=1000, reps=1, methods="dsl_designed", text=text)
     for for_intervals in (False, True):
         frame = seen["designed", for_intervals]
-        drawn = dg.draw_sample("y ~ x1 + x2", frame.drop(columns=["y", "R", "pi"]), ["y_llm", "p_llm"], n=200)
+        drawn = dg.draw_sample(
+            "y ~ x1 + x2", frame.drop(columns=["y", "R", "pi"]), ["y_llm", "p_llm"], n=200, text=text
+        )
         np.testing.assert_allclose(frame["pi"], drawn["pi"], rtol=1e-4)
 
 
