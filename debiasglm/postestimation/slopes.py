@@ -1,6 +1,7 @@
 """Average predictions and slopes through the formula, overall or by group."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -29,12 +30,13 @@ _GROUP = "group="
 def average_predictions(analysis: Analysis, by: Any) -> Estimate:
     refuse_absorbed(analysis.record)
     columns, groups = _read(analysis, [], column_list("by", by))
-    population = Population.of(analysis).with_variables(columns)
-    found = _estimate(analysis, population, groups, [Comparison([analysis.record.outcome], np.eye(1))])
-    index = found["index"]
-    return Estimate(
-        **found | {"index": index.droplevel(0) if index.nlevels > 1 else index}, title="Average Predictions"
+    population, plain = (
+        Population.of(analysis).with_variables(columns),
+        Comparison([analysis.record.outcome], np.eye(1)),
     )
+    index = _index(analysis, plain.names, groups)
+    numbers = _averages(analysis, population, groups, [plain])
+    return Estimate(*numbers, index.droplevel(0) if index.nlevels > 1 else index, title="Average Predictions")
 
 
 def average_slopes(analysis: Analysis, variables: Any, by: Any) -> Estimate:
@@ -56,34 +58,27 @@ def average_slopes(analysis: Analysis, variables: Any, by: Any) -> Estimate:
     note = f"{listing(flat)} has no slope: it is no number or factor, or enters only in steps, as in I(x > 0)."
     if flat and (variables is not None or len(flat) == len(names)):
         raise OptionError(f"{note} Compute its term as a column.")
-    found = _estimate(analysis, population, groups, [move for move in moves.values() if move])
-    return Estimate(**found, title="Average Slopes", notes=[note] * bool(flat))
+    comparisons = [move for move in moves.values() if move]
+    index = _index(analysis, [name for each in comparisons for name in each.names], groups)
+    numbers = _averages(analysis, population, groups, comparisons)
+    return Estimate(*numbers, index, title="Average Slopes", notes=[note] * bool(flat))
 
 
 @dataclass(frozen=True)
 class Groups:
     """The groups of `by=`: the combinations of known columns that occur, times the levels of predicted ones."""
 
-    known: pd.DataFrame
-    predicted: dict[str, pd.Index]
     by: list[str]
-
-    @property
-    def count(self) -> int:
-        return len(self.known) * math.prod(map(len, self.predicted.values()))
-
-    def table(self) -> pd.DataFrame:
-        table = self.known
-        for name, levels in self.predicted.items():
-            table = table.merge(pd.DataFrame({name: levels}), how="cross")
-        return table[self.by].astype(
-            {name: column.cat.categories.dtype for name, column in table.select_dtypes("category").items()}
-        )
+    count: int
+    #: Each group's value of each column.
+    labels: dict[str, pd.Index]
+    #: The number of levels of each predicted column.
+    predicted: dict[str, int]
 
     def codes(self, observations: Observations) -> Array:
         codes = observations.variables.get(_GROUP, np.zeros(len(observations.x), np.intp))
         for name, levels in self.predicted.items():
-            codes = codes * len(levels) + np.rint(observations.covariates[name]).astype(np.intp)
+            codes = codes * levels + np.rint(observations.covariates[name]).astype(np.intp)
         return codes
 
     def spread(self, x: Array, codes: Array) -> Any:
@@ -128,9 +123,8 @@ class GroupMeans:
 
 def _read(analysis: Analysis, variables: list[str], by: list[str]) -> tuple[dict[str, Any], Groups]:
     """The known variables and the group's code on each of the fit's rows, and the groups."""
-    no_groups = pd.DataFrame(index=[0])
     if not (variables or by):
-        return {}, Groups(no_groups, {}, [])
+        return {}, Groups([], 1, {}, {})
     instead = "get_margeff() and avg_predictions() without by= work."
     analysis.require_memory("Moving a variable or grouping the rows", instead)
     if analysis.record.documents:
@@ -146,12 +140,25 @@ def _read(analysis: Analysis, variables: list[str], by: list[str]) -> tuple[dict
             )
     names = [name for name in variables if name not in predicted]
     columns = {name: _values(column) for name, column in used.cleaned(names, layout)[names].items()}
-    known = pd.DataFrame({name: _group_values(used.frame[name], layout) for name in by if name not in predicted})
-    if len(known.columns):
-        grouped = known.groupby(list(known.columns))
-        columns[_GROUP], no_groups = grouped.ngroup().to_numpy(), grouped.size().index.to_frame(index=False)
-    levels = {name: pd.Index(predicted[name].levels) for name in by if name in predicted}
-    return columns, Groups(no_groups, levels, list(dict.fromkeys(by)))
+    known = {name: _group_values(used.frame[name], layout) for name in by if name not in predicted}
+    factors = [(name, pd.Index(predicted[name].levels)) for name in dict.fromkeys(by) if name in predicted]
+    occurring = []
+    if known:
+        grouped = pd.DataFrame(known).groupby(list(known))
+        columns[_GROUP], occurring = grouped.ngroup().to_numpy(), [grouped.size().index]
+    labels = _crossed([*occurring, *(levels.rename(name) for name, levels in factors)])
+    count = len(next(iter(labels.values()))) if by else 1
+    return columns, Groups(list(dict.fromkeys(by)), count, labels, {name: len(levels) for name, levels in factors})
+
+
+def _crossed(indexes: list[pd.Index]) -> dict[Any, pd.Index]:
+    """Each named level's plain values, over all combinations of some indexes."""
+    places = np.indices([len(index) for index in indexes])
+    return {
+        name: pd.Index(index.get_level_values(level).tolist())[chosen.ravel()]
+        for index, chosen in zip(indexes, places, strict=True)
+        for level, name in enumerate(index.names)
+    }
 
 
 def _values(column: pd.Series) -> Any:
@@ -169,33 +176,39 @@ def _group_values(column: pd.Series, layout: Any) -> Any:
     return Coding.of_levels(name, level_counts(name, values, formula), column.dtype).apply(values)
 
 
-def _estimate(analysis: Analysis, population: Population, groups: Groups, moves: list[Any]) -> dict[str, Any]:
-    """The arguments of the `Estimate` that holds each comparison's mean in each group."""
-    record = analysis.record
-    classes = list(population.layout.outcome.levels) if record.kind in ("classes", "ordered") else []
-    names, width = [name for move in moves for name in move.names], len(classes) or 1
-    if (count := len(names) * groups.count * width) > MOST_AVERAGES:
+def _index(analysis: Analysis, names: list[str], groups: Groups) -> pd.Index:
+    """A label for each comparison, group and class."""
+    outcome = analysis.regression.sample.layout.outcome
+    shape = (len(names), groups.count, outcome.width)
+    if (count := math.prod(shape)) > MOST_AVERAGES:
         raise OptionError(f"That is {count:,} averages, and the limit is {MOST_AVERAGES:,}. Ask for fewer groups.")
-    absorbed = int(bool(record.absorbed))
+    name, group, level = np.indices(shape).reshape(3, -1)
+    levels = [pd.Index(names, name="variable")[name], *(groups.labels[by][group].rename(by) for by in groups.by)]
+    if outcome.width > 1:
+        levels.append(pd.Index(outcome.levels, name=outcome.name)[level])
+    return pd.MultiIndex.from_arrays(levels) if len(levels) > 1 else levels[0]
+
+
+def _averages(
+    analysis: Analysis, population: Population, groups: Groups, comparisons: Sequence[Comparison]
+) -> tuple[Array, Array, Array]:
+    """Each comparison's mean by group and class, with their covariance and degrees of freedom."""
+    record, width = analysis.record, population.layout.outcome.width
+    absorbed = int(bool(record.absorbed))  # then the design's constant has no coefficient
     response, parts = Response(analysis.family, np.append([0.0] * absorbed, record.free)), []
-    for move in moves:
+    for comparison in comparisons:
         # Setting the only predicted variable to a level leaves nothing unknown.
-        is_set = isinstance(move, Contrast) and record.predicted_covariates == [move.terms.variable]
-        mean = population.average(GroupMeans(response, move, groups), is_known=is_set and not groups.predicted)
+        is_set = isinstance(comparison, Contrast) and record.predicted_covariates == [comparison.terms.variable]
+        mean = population.average(GroupMeans(response, comparison, groups), is_known=is_set and not groups.predicted)
         size = len(mean.value) - groups.count
         parts.append(mean.divided(size + np.arange(size) // width % groups.count))
     mean = Average.joined(parts)
     covariance, df = replace(mean, gradient=mean.gradient[:, absorbed:]).uncertainty(analysis)
-
-    table = pd.DataFrame({0: names}).merge(groups.table(), how="cross")
-    table = table.merge(pd.DataFrame({1: classes or [0]}), how="cross").assign(**{_GROUP: np.arange(count) // width})
     if mean.noise is not None and groups.by:
-        unknown = _without_labels(population, groups)[table[_GROUP] % groups.count] & mean.noise.any(axis=0)
+        is_corrected = np.concatenate([np.full(len(part.value), part.noise is not None) for part in parts])
+        unknown = is_corrected & np.resize(np.repeat(_without_labels(population, groups), width), len(df))
         covariance[unknown] = covariance[:, unknown] = np.nan
-    levels = [0, *groups.by, *[1] * bool(classes)]
-    index = pd.MultiIndex.from_frame(table[levels], names=["variable", *groups.by, record.outcome][: len(levels)])
-    index = index if len(levels) > 1 else index.get_level_values(0)
-    return {"values": mean.value, "covariance": covariance, "df": df, "index": index}
+    return mean.value, covariance, df
 
 
 def _without_labels(population: Population, groups: Groups) -> Array:
