@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 
 from debiasglm.arrays import Array
-from debiasglm.errors import DataError, DebiasError, OptionError
+from debiasglm.errors import DebiasError, OptionError
 from debiasglm.fitting.agreement import agreement_rows
 from debiasglm.fitting.call import Call
 from debiasglm.fitting.record import FitRecord
+from debiasglm.formula.design import Design
 from debiasglm.inference.estimate import ratio
 from debiasglm.methods.baselines import fit_expert, fit_llm
 from debiasglm.methods.diagnostics import variance_alone
@@ -20,7 +21,8 @@ from debiasglm.methods.fit import Fit, regression_of
 from debiasglm.methods.identification import refuse_lone_clusters
 from debiasglm.methods.regression import Regression
 from debiasglm.moments import Family
-from debiasglm.reading import Sample
+from debiasglm.reading.coding import Coding
+from debiasglm.reading.layout import new_matrix
 
 #: A baseline's parameters and standard errors, or the reason that it has none.
 Baseline = tuple[Array, Array] | str
@@ -35,7 +37,7 @@ class Analysis:
     @classmethod
     def run(cls, call: Call) -> Analysis:
         """Fit now, covariance included, so that the numbers cannot follow later edits of the table."""
-        analysis = cls()
+        analysis, call = cls(), call.seeded()
         analysis.regression = regression = regression_of(*call.read(), call.cov_type, call.maxlags)
         analysis.estimate = call.method.fit(regression, call.maxiter)
         refuse_lone_clusters(regression, analysis.estimate.equation)
@@ -55,15 +57,28 @@ class Analysis:
     def family(self) -> Family:
         return self.regression.family
 
+    @property
+    def design(self) -> Design:
+        return self.regression.sample.layout.design
+
+    @property
+    def codings(self) -> dict[str, Coding]:
+        return self.regression.sample.layout.codings
+
+    @property
+    def options(self) -> tuple[str, dict[str, Any]]:
+        """The method's name, and its options with the family."""
+        return type(self.call.method).__name__.lower(), vars(self.call.method) | {"family": self.call.family}
+
     @cached_property
     def variables(self) -> list[str]:
         """The columns that new rows need."""
-        formula = self.regression.sample.layout.design.formula
+        formula = self.design.formula
         return formula.variables_of(*formula.factors)
 
     def matrix(self, frame: pd.DataFrame) -> Array:
         """The design of new rows."""
-        return self.regression.sample.layout.matrix(frame)
+        return new_matrix(self.design, self.codings, frame)
 
     @cached_property
     def effective_labels(self) -> Array:
@@ -99,33 +114,8 @@ class Analysis:
         if not self.in_memory:
             raise OptionError(f"{task} would bring the whole Dask table into memory. {way_out}")
 
-    def refuse_edited(self) -> None:
-        """Without copy-on-write, as in pandas 2, an edit in place reaches the columns that the call holds."""
-        if self.in_memory and not self.is_read_by(self.call):
-            raise DataError("The data has been edited in place since this model was fitted. Fit it again.")
-
-    def is_read_by(self, call: Call) -> bool:
-        """Whether a call finds the sample that was fitted."""
-        try:
-            return all(
-                map(_same, _fingerprint(self.regression.sample), _fingerprint(call.read_again()[0]), strict=False)
-            )
-        except DebiasError:
-            return False
-
     def with_record(self, **changes: Any) -> Analysis:
         """The same analysis, reported differently."""
         other = object.__new__(type(self))
         vars(other).update(vars(self), record=replace(self.record, **changes))
         return other
-
-
-def _fingerprint(sample: Sample) -> list[Any]:
-    rows = sample.labeled
-    means = [prediction.mean for prediction in sample.layout.predictions]
-    overall = [sample.nobs, sample.layout.basis, sample.blocks.sum(lambda block: block.x.sum(axis=0)), *means]
-    return [*overall, rows.x, rows.y, rows.pi, rows.weight, *rows.evidence, *rows.covariates.values()]
-
-
-def _same(first: Any, second: Any) -> bool:
-    return np.shape(first) == np.shape(second) and np.allclose(first, second, equal_nan=True)

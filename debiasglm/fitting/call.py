@@ -2,7 +2,8 @@
 
 import copy
 from collections import Counter
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ import pandas as pd
 from debiasglm.arrays import Array
 from debiasglm.data.source import Source
 from debiasglm.errors import QUIET, OptionError, listing, suggestion
+from debiasglm.formula.formula import RowNumber
 from debiasglm.inference.design import COV_TYPES
 from debiasglm.inference.solver import MAXITER
 from debiasglm.methods.dsl import DSL
@@ -23,6 +25,7 @@ from debiasglm.reading.roles import Roles
 from debiasglm.units import read_units
 
 _POSITION = "position="
+_BY_ROW = ("labeled", "pi", "cluster", "strata", "weights", "offset", "exposure", "subset")
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,9 @@ class UsedRows:
 
     def cleaned(self, names: list[str], layout: Layout) -> pd.DataFrame:
         """The frame with some columns as the model reads them."""
+        names = [
+            name for name in names if self.frame[name].dtype != object or not RowNumber.are(self.frame[name].to_numpy())
+        ]
         read = {name: read_variable(self.frame[name], self.roles.formula)[0] for name in names}
         return self.frame.assign(**{name: layout.codings.get(name, Coding(name)).apply(v) for name, v in read.items()})
 
@@ -53,6 +59,8 @@ class Call:
     cov_type: str = "default"
     maxiter: int = MAXITER
     maxlags: int | None = None
+    #: The sample that a spec found in some data, so that a refit need not read them again.
+    found: tuple[Spec, Any, Sample] | None = field(default=None, repr=False)
 
     @property
     def option_columns(self) -> dict[str, str]:
@@ -66,6 +74,8 @@ class Call:
 
     def read(self) -> tuple[Sample, Family]:
         family = get_family(self.family, self.q)
+        if self.found and self.found[0] is self.spec and self.found[1] is self.data:
+            return self.found[2], family
         if self.spec.exposure is not None and not family.has_log_link:
             raise OptionError(
                 f"exposure= needs a log link, as family='poisson' or 'gamma' has; {family.name!r} has another. "
@@ -78,12 +88,22 @@ class Call:
         with QUIET.set(True):
             return self.read()
 
+    def seeded(self) -> Call:
+        """This call with a seed that gives a refit the same folds."""
+        seed = getattr(self.method, "seed", 0)
+        if seed is not None and not isinstance(seed, np.random.Generator):
+            return self
+        return replace(self, method=replace(self.method, seed=int(np.random.default_rng(seed).integers(2**32))))  # type: ignore[call-arg]
+
     def detached(self, sample: Sample) -> Call:
-        """This call without the caller's other variables, and untouched by columns assigned later."""
+        """This call without the caller's other variables, and untouched by later edits of the table or of arrays."""
         formula, caller = sample.layout.design.formula, self.spec.namespace
-        arrays = {name: caller[name] for name in formula.variables if name in caller}
+        arrays = {name: copy.copy(caller[name]) for name in formula.variables if name in caller}
         data = self.data.copy(deep=False) if isinstance(self.data, pd.DataFrame) else copy.copy(self.data)
-        return replace(self, spec=replace(self.spec, namespace=arrays | formula.namespace), data=data)
+        data = pd.DataFrame(data) if isinstance(data, Mapping) else data
+        by_row = {name: copy.copy(getattr(self.spec, name)) for name in _BY_ROW}
+        spec = replace(self.spec, namespace=arrays | formula.namespace, **by_row)
+        return replace(self, spec=spec, data=data, found=(spec, data, sample))
 
     def used_rows(self, with_others: bool = False) -> UsedRows:
         """Read a table in memory again: the model's columns and, if asked, all the others."""

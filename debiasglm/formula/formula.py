@@ -4,14 +4,16 @@ import builtins
 import importlib
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass
 from functools import cached_property
 from types import ModuleType
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 import pandas as pd
 import patsy.builtins
 
+from debiasglm.arrays import Array
 from debiasglm.data.columns import other_columns
 from debiasglm.errors import DataError, OptionError, suggestion
 from debiasglm.formula.expressions import INDEX, Columns, Expression, parse_formula
@@ -31,6 +33,32 @@ class Namespace(dict):
 
 def _restore_namespace(modules: dict[str, str], others: dict[str, Any]) -> Namespace:
     return Namespace({name: importlib.import_module(module) for name, module in modules.items()} | others)
+
+
+@dataclass(frozen=True)
+class Lost:
+    """Stands for one of the caller's objects that a saved result lacks."""
+
+    name: str
+    reason: str
+
+    def __call__(self, *_: Any, **__: Any) -> NoReturn:
+        raise DataError(
+            f"This needs {self.name!r}, which the saved result lacks, as {self.reason}. Its tables work without it; "
+            f"for more, pass it as load(..., namespace={{{self.name!r}: ...}})."
+        )
+
+
+class RowNumber(int):
+    """Stands for a row's text in a saved result, which has the factors that read it in `Formula.tabulated`."""
+
+    @classmethod
+    def up_to(cls, size: int) -> Array:
+        return np.fromiter(map(cls, range(size)), object, size)
+
+    @classmethod
+    def are(cls, values: Any) -> bool:
+        return isinstance(values, np.ndarray) and values.dtype == object and any(isinstance(v, cls) for v in values[:1])
 
 
 class Formula:
@@ -53,6 +81,7 @@ class Formula:
         functions = {name for expression in expressions for name in expression.functions}
         alone = {expression.variable for expression in expressions}
         self.variables: list[str] = []
+        self.tabulated: dict[str, Any] = {}
         self.namespace = Namespace(np=np, pd=pd)
         for name in dict.fromkeys(name for expression in expressions for name in expression.names):
             if name not in functions and (name in columns or _is_column(caller.get(name), size)):
@@ -146,9 +175,26 @@ class Formula:
 
     def value_of(self, expression: Expression, columns: Columns) -> Any:
         """An expression's value on some rows, with `C()` as a plain conversion to categories."""
+        if (value := self.saved_value(expression, columns)) is not None:
+            return value
         value = self._run(expression, self.as_series(columns, self.variables_of(expression)), _as_categories)
         value = getattr(value, "__wrapped__", value)
         return pd.DataFrame(value) if isinstance(value, dict) else value  # as formulaic's splines are
+
+    def saved_value(self, expression: Expression, columns: Columns) -> Any:
+        """On the rows of a saved result, the value of a factor of their text. None if it can be evaluated."""
+        hidden = [name for name in expression.names if RowNumber.are(columns.get(name))]
+        if hidden and expression.code in self.tabulated:
+            return self.tabulated[expression.code][columns[hidden[0]].astype(np.intp)]
+        if hidden:
+            raise DataError(
+                f"This needs {expression.code}, but the text of {hidden[0]!r} is never saved. Fit the model again, "
+                "and to save it whole, compute what you need of the text as a column."
+            )
+        for name in expression.names:
+            if isinstance(lost := self.namespace.get(name), Lost):
+                lost()
+        return None
 
     def outcome_contrast(self) -> tuple[Any, list[Any] | None]:
         """The baseline and the levels that `C()` gives the outcome, or None for either."""

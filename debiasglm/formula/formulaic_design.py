@@ -6,6 +6,8 @@ from typing import Any
 import formulaic
 import numpy as np
 import pandas as pd
+from formulaic.materializers.base import EncodedTermStructure
+from formulaic.materializers.types import EvaluatedFactor, ScopedFactor, ScopedTerm
 from formulaic.parser import types
 
 from debiasglm.arrays import Array
@@ -63,8 +65,10 @@ class FormulaicDesign(Design):
             return None
         state = self.spec.encoder_state[self._spelling[factors[0]]][1]
         levels, width = list(state["categories"]), len(self.term_columns[term])
-        if "contrasts" not in state:
-            return None
+        if "contrasts" not in state:  # as after loading
+            name, part = factors[0].variable, self.with_terms([term]) if self.spec.structure else None
+            rows = {name or "": pd.Categorical(levels, levels), INDEX: pd.RangeIndex(len(levels))}
+            return (levels, part.matrix(rows)) if name and part else None
         return levels, np.asarray(state["contrasts"].get_coding_matrix(width < len(levels)), float)[:, self._kept(term)]
 
     def states(self) -> list[tuple[Expression, dict[str, Any]]]:
@@ -86,7 +90,13 @@ class FormulaicDesign(Design):
             elif values.dtype.kind in "iu" and not (formula.is_factor(name) or formula.is_computed_on(name)):
                 frame[name] = values.astype(float)  # a product of integers can overflow
         frame = frame.rename(columns={name: with_aliases(name) for name in formula.aggregates})
-        return self.spec.get_model_matrix(frame, context=formula.namespace)
+        spec, factors = self.spec, dict.fromkeys(factor for term in self.term_factors.values() for factor in term)
+        saved = {self._spelling[f]: v for f in factors if (v := formula.saved_value(f, columns)) is not None}
+        if saved:  # each becomes a column, under the factor's own name
+            looked_up = {expr: types.Factor(expr, eval_method="lookup") for expr in saved}
+            terms = [types.Term([looked_up.get(f.expr, f) for f in term.factors]) for term in spec.formula]
+            spec, frame = spec.update(formula=formulaic.Formula(terms, _ordering="none")), frame.assign(**saved)
+        return spec.get_model_matrix(frame, context=formula.namespace)
 
     def _evaluate(self, columns: Columns, size: int) -> Matrix:
         for factor in {factor for term in self.term_factors.values() for factor in term if not factor.bare}:
@@ -105,6 +115,10 @@ class FormulaicDesign(Design):
         return super().to_plain() | {
             "levels": {code: list(state["categories"]) for code, (_, state) in encoded if "categories" in state},
             "states": self.spec.transform_state,
+            "structure": [
+                [([(f.factor.expr, f.reduced) for f in part.factors], part.scale) for part in term.scoped_terms]
+                for term in self.spec.structure or ()
+            ],
         }
 
     @classmethod
@@ -114,7 +128,20 @@ class FormulaicDesign(Design):
         kind = types.Factor.Kind.CATEGORICAL
         encoded = {code: (kind, {"categories": levels}) for code, levels in plain["levels"].items()}
         design.spec = design.spec.update(transform_state=plain["states"], encoder_state=encoded)
+        if plain.get("structure"):  # which factors lose a level; format 1 leaves that to be worked out again
+            parts = zip(design.spec.formula, plain["structure"], design.term_columns.values(), strict=True)
+            design.spec = design.spec.update(structure=[_structure(formula, *part) for part in parts])
         return design
+
+
+def _structure(formula: Formula, term: Any, parts: list[Any], names: list[str]) -> EncodedTermStructure:
+    scoped = [
+        ScopedTerm(
+            [ScopedFactor(EvaluatedFactor(types.Factor(expr), None), reduced) for expr, reduced in factors], scale
+        )
+        for factors, scale in parts
+    ]
+    return EncodedTermStructure(term, scoped, [with_aliases(name) if formula.aggregates else name for name in names])
 
 
 def _is_literal(factor: Any) -> bool:

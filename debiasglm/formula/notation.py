@@ -69,6 +69,10 @@ def as_typed(text: str) -> str:
     return _ALIAS.sub(lambda alias: bytes.fromhex(alias[1]).decode(), text)
 
 
+def has_bar(code: str) -> bool:
+    return len(_split(code, "|")) > 1
+
+
 def without_backticks(code: str) -> str:
     return _QUOTED.sub(lambda found: f"Q({found[0][1:-1]!r})" if found[1] == "`" else found[0], code)
 

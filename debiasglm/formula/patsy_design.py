@@ -108,7 +108,7 @@ class PatsyDesign(Design):
         data = _data(self.formula, columns)
         products = list(itertools.chain(*self.products.values()))
         factors = dict.fromkeys(itertools.chain(*self.term_factors.values()))
-        values = {factor.code: self._factor(factor, data, size) for factor in factors}
+        values = {factor.code: self._factor(factor, columns, data, size) for factor in factors}
         width = sum(map(len, self.term_columns.values()))
 
         def matrix(chosen: Any) -> Array:
@@ -129,10 +129,11 @@ class PatsyDesign(Design):
 
         return matrix
 
-    def _factor(self, factor: Expression, data: Columns, size: int) -> Array:
+    def _factor(self, factor: Expression, columns: Columns, data: Columns, size: int) -> Array:
         """A numeric factor as a matrix, or a categorical one as the positions of its levels."""
         code = factor.code
-        value = data[factor.bare] if factor.bare else patsy.EvalFactor(code).eval(self.factor_states[code], data)
+        if (value := self.formula.saved_value(factor, columns)) is None:
+            value = data[factor.bare] if factor.bare else patsy.EvalFactor(code).eval(self.factor_states[code], data)
         value = value.data if hasattr(value, "contrast") else value  # what C() has wrapped
         if np.shape(value)[:1] != (size,):
             raise DataError(f"{code} must have a value for each of the {size:,} rows in use. Compute it as a column.")
@@ -163,7 +164,7 @@ class PatsyDesign(Design):
         states: dict[str, dict[str, Any]] = {code: {} for code in plain["states"]}
         for code, state in states.items():
             patsy.EvalFactor(code).memorize_passes_needed(state, _environment(formula))
-            for transform, learnt in zip(state["transforms"].values(), plain["states"][code], strict=True):
+            for transform, learnt in zip(state["transforms"].values(), plain["states"][code], strict=False):
                 vars(transform).update(learnt)
         design = cls(formula, {}, {}, plain["products"], plain["levels"], states)
         design._restore_terms(plain)

@@ -23,10 +23,10 @@ from debiasglm.reading.variables import Variables
 _PASTED_LABELS, _PASTED_MINORITY = 100, 10
 
 
-def audit(table: Table, variables: Variables) -> Variables:
+def audit(table: Table, variables: Variables, vetted: bool) -> Variables:
     """The variables with their predictions tallied. Raises if the labelled rows contradict their probabilities."""
     sampling, pi, predictions = table.sampling, table.pi, variables.predictions
-    is_sample = 0 < sampling.labeled < sampling.size
+    is_sample = 0 < sampling.labeled < sampling.size and not vetted
     # Whole clusters may have been labelled or, where none are named, whole levels of a fixed effect.
     is_grouped = any(isinstance(ids, Coding) for ids in table.identifiers["absorb"])
     option = "cluster" if table.identifiers["cluster"] or is_grouped else "absorb"

@@ -105,6 +105,8 @@ class Coding:
 
     def apply(self, values: Values) -> Values:
         """Recode values that have nothing missing."""
+        if self.quoted is not None and self.ordered:  # saved without its categories, which new rows must bring
+            return values
         if self.quoted is not None:
             return columns.look_up(values, lambda value: as_quoted(value, self.quoted or ()), None, object)
         if columns.is_free_text(values):

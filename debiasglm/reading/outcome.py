@@ -22,6 +22,9 @@ from debiasglm.reading.chunks import Chunk
 from debiasglm.reading.covariates import Covariate
 from debiasglm.reading.predictions import Prediction
 
+#: Each predicted variable of an expression with its main prediction, if it has one.
+type Sources = tuple[tuple[Covariate, Prediction | None], ...]
+
 _RESCALED = re.compile(r"(?:center|standardize|scale)\(([^,]*)(?:, *ddof *= *\d)?\)")
 
 
@@ -48,10 +51,7 @@ def outcome_codebook(formula: Formula, kind: str, labels: Values, declared: Decl
     if not Codebook(name, kind).discrete:
         return Codebook(name, kind, zero_or_one=bool(is_whole.all()))
     counts = columns.counts(labels)
-    if (
-        kind == "binary"
-        and len(set(map(columns.answer_key if columns.are_answers(counts) else spelling, counts))) > 2
-    ):
+    if kind == "binary" and len(set(map(columns.answer_key if columns.are_answers(counts) else spelling, counts))) > 2:
         raise DataError(
             f"The outcome {name!r} must be 0/1, true/false, two words or a share, but it has the values "
             f"{listing(counts)}. Recode it, or choose another family=: 'ols', 'poisson', 'ordinal' or 'mnlogit'."
@@ -77,32 +77,33 @@ def outcome_values(formula: Formula, variables: Columns) -> Values:
     return values
 
 
+def _true(sources: Sources, labeled: Chunk) -> dict[str, Values]:
+    return labeled.variables | {c.name: c.column(c.true_plain(labeled.truths[c.name])) for c, _ in sources}
+
+
 @dataclass(frozen=True)
 class Derivation:
     """An outcome that is an expression of predicted variables, such as `np.log(y)` or `I(rating > 3)`."""
 
     formula: Formula
-    #: Each predicted variable with its main prediction, if it has one.
-    sources: tuple[tuple[Covariate, Prediction | None], ...]
+    sources: Sources
+    #: Whether it takes a statistic of the whole column, as `center(y)` does.
+    uses_all_rows: bool
 
-    @property
-    def is_rescaled(self) -> bool:
-        return bool(_RESCALED.fullmatch(self.formula.outcome.code))
+    @classmethod
+    def of(cls, formula: Formula, sources: Sources, labeled: Chunk, vetted: bool) -> Derivation:
+        rescaled = _RESCALED.fullmatch(formula.outcome.code)
+        inner, variables = Expression.parse(rescaled[1]) if rescaled else formula.outcome, _true(sources, labeled)
+        formula.value_of(inner, variables)  # what fails even here is a mistake, and should say so
+        is_row_wise = transforms.is_row_wise(partial(formula.value_of, inner), variables, formula.variables_of(inner))
+        if not (is_row_wise or vetted):
+            raise transforms.other_rows_error(formula.outcome.code, [covariate.name for covariate, _ in sources])
+        return cls(formula, sources, bool(rescaled) or not is_row_wise)
 
     def labels(self, labeled: Chunk, pi: Array) -> Values:
         """The true outcome on the labelled rows. Weighted by 1/pi, they give `center(y)` the mean of all rows."""
-        formula, names = self.formula, [covariate.name for covariate, _ in self.sources]
-        variables = labeled.variables | {
-            c.name: c.column(c.true_plain(labeled.truths[c.name])) for c, _ in self.sources
-        }
-        repeated = transforms.representative(pi) if self.is_rescaled else np.arange(len(pi))
-        values = outcome_values(formula, take(variables, repeated))
-        inner = _RESCALED.fullmatch(formula.outcome.code)
-        expression = Expression.parse(inner[1]) if inner else formula.outcome
-        if not transforms.is_row_wise(
-            partial(formula.value_of, expression), variables, formula.variables_of(expression)
-        ):
-            raise transforms.other_rows_error(formula.outcome.code, names)
+        repeated = transforms.representative(pi) if self.uses_all_rows else np.arange(len(pi))
+        values = outcome_values(self.formula, take(_true(self.sources, labeled), repeated))
         return values[np.searchsorted(repeated, np.arange(len(pi)))]
 
     def guesses(self, chunk: Chunk) -> Values:
@@ -128,7 +129,7 @@ class Derivation:
 
     def applies_to_predictions(self, labeled: Chunk, outcome: Codebook) -> bool:
         """False if the prediction is a score, or already predicts the expression, as 0/1 does `rating > 3`."""
-        if self.is_rescaled or not all(prediction and prediction.on_scale for _, prediction in self.sources):
+        if self.uses_all_rows or not all(prediction and prediction.on_scale for _, prediction in self.sources):
             return False
         covariate, prediction = self.sources[0]
         if prediction is None or not outcome.is_yes_no or covariate.target.kind == "binary":

@@ -31,7 +31,7 @@ def read_sample(spec: Spec, data: Any) -> Sample:
     table = replace(table, chunks=chunks, labeled=variables.decoded(table.labeled))
     if sampling.labeled and not spec.open_classes:
         audit.refuse_constant(variables, sampling.labeled)
-    variables = audit.audit(table, variables)
+    variables = audit.audit(table, variables, spec.vetted)
     layout, matrices, labeled_x = _learn_layout(spec, table, variables)
     ids = {option: tuple(each.index.rename(each.name) for each in found) for option, found in table.identifiers.items()}
     cluster_count = max(map(len, ids["cluster"]), default=0)
@@ -72,7 +72,11 @@ def _learn_layout(spec: Spec, table: Table, variables: Variables) -> tuple[Layou
     covariates, sampling = variables.covariates, table.sampling
     add_constant, drop = bool(table.roles.absorb) or spec.outcome == "ordered", column_list("drop_cols", spec.drop_cols)
     design, matrices, labeled_x = learn_design(table, covariates, add_constant, drop)
-    if sampling.labeled and not drop and (sampling.labeled < sampling.size or variables.outcome.discrete):
+    if (
+        sampling.labeled
+        and not (drop or spec.vetted)
+        and (sampling.labeled < sampling.size or variables.outcome.discrete)
+    ):
         audit.refuse_lone_levels(table)
     try:
         basis = learn_basis(design, matrices, labeled_x, [c.name for c in covariates], bool(sampling.labeled))

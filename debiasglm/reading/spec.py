@@ -33,6 +33,8 @@ class Spec:
     open_classes: bool = False
     #: Whether a call such as `mean(hostile)` is the variable of that name.
     aggregates: bool = False
+    #: Whether the rows passed the checks of an earlier release, which saved them.
+    vetted: bool = False
     #: The reader ignores these: the documents, and how they are aggregated into units.
     text: Any = None
     unit: Any = None

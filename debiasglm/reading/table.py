@@ -64,7 +64,8 @@ class Table:
         )
         _refuse_empty(roles, size, dropped, gathered.size)
         labeled = Chunk.join(gathered.chunks)
-        _refuse_unstated(roles, labeled, size, seen)
+        if roles.all_labeled is not False and not spec.vetted:
+            _refuse_unstated(roles, labeled, size, seen)
         dtypes |= {name: shared_dtype(name, each) for name, each in seen["dtypes"].items()}
         codings = {name: Coding.learn(name, n, dtypes[name], roles.formula) for name, n in seen["levels"].items()}
         ids: dict[str, Identifiers | Coding] = {name: Identifiers(name, each) for name, each in seen["ids"].items()}
@@ -168,8 +169,6 @@ def _amounts(option: str, name: str, values: Any) -> Array:
 
 def _refuse_unstated(roles: Roles, labeled: Chunk, size: int, seen: dict[str, Any]) -> None:
     """Raise where the table looks as if the call had left out which rows are labelled, or how they were drawn."""
-    if roles.all_labeled is False:
-        return
     for name, count in seen["lost"].items():
         if count > len(labeled) == size:
             raise DataError(

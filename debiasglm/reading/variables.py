@@ -35,7 +35,7 @@ class Variables:
     def learn(cls, table: Table, spec: Spec) -> Variables:
         roles, formula = table.roles, table.roles.formula
         left = [name for name in formula.variables_of(formula.outcome) if name in roles.predicted]
-        derivation = _derivation(table, left) if left and formula.outcome.computed else None
+        derivation = _derivation(table, left, spec.vetted) if left and formula.outcome.computed else None
         if derivation:
             values = every = derivation.labels(table.labeled, table.pi)
         elif left:
@@ -43,8 +43,10 @@ class Variables:
         else:
             values, every = _observed_outcome(table, spec.outcome)
         declared = declared_outcome(formula, every, table.dtypes)
-        if not table.sampling.labeled:
-            declared = replace(declared, ordered=True)  # a plan is the same for either event
+        if not table.sampling.labeled or spec.vetted:
+            declared = replace(
+                declared, ordered=True
+            )  # a plan is the same for either event, and a saved fit has chosen
         outcome = outcome_codebook(formula, spec.outcome, every, declared, spec.open_classes)
         labels = {outcome.name: outcome.encode_true(values)}
         predictions, derivation = _outcome_predictions(table, left, outcome, labels[outcome.name], derivation)
@@ -87,14 +89,14 @@ def _predictions(
     return found
 
 
-def _derivation(table: Table, names: list[str]) -> Derivation:
+def _derivation(table: Table, names: list[str], vetted: bool) -> Derivation:
     sources = []
     for name in names:
         covariate = _covariate(table, name)
         labels = covariate.target.encode_true(table.labeled.truths[name])
         main = _predictions(table, table.roles.predicted[name][:1], covariate.target, labels)
         sources.append((covariate, main[0] if main else None))
-    return Derivation(table.roles.formula, tuple(sources))
+    return Derivation.of(table.roles.formula, tuple(sources), table.labeled, vetted)
 
 
 def _observed_outcome(table: Table, kind: str) -> tuple[Values, Values]:
@@ -128,6 +130,8 @@ def _outcome_predictions(
             *_predictions(table, [name for each in given for name in each[1:]], outcome, labels, False),
         ], derivation
     direct = _predictions(table, [name for each in given for name in each], outcome, labels)
-    if derivation and derivation.is_rescaled:  # the predictions have another mean, so they serve as scores
+    if (
+        derivation and derivation.uses_all_rows
+    ):  # it would mean something else for the predictions, so they serve as scores
         direct = [replace(prediction, on_scale=False) for prediction in direct]
     return direct, None

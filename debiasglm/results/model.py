@@ -188,6 +188,5 @@ class ModelData:
             )
         if "weights" in record.options:
             raise OptionError(f"Another package's averages would ignore the survey weights. {instead}, which use them.")
-        analysis.refuse_edited()
         names = [*analysis.variables, *record.offset_columns]
         return analysis.call.used_rows(with_others=True).cleaned(names, analysis.regression.sample.layout)

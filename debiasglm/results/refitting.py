@@ -41,7 +41,6 @@ def refit(
     if q is not None and q != record.q:
         changes["q"] = q
     if changes or groups is not None:
-        analysis.refuse_edited()
         if groups is not None:
             changes["spec"] = replace(
                 analysis.call.spec, cluster=[_on_all_rows(analysis, way) for way in _ways(groups)]

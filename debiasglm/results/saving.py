@@ -1,13 +1,10 @@
 """Opening saved results. Pickles name `restore`, so it must keep its name and stay in this module."""
 
-import pickle
+import copyreg
 from collections.abc import Mapping
 from typing import Any
 
-from statsmodels.iolib.smpickle import load_pickle
-
-from debiasglm.errors import DataError
-from debiasglm.results.archive import FORMAT, Archived, State, archive
+from debiasglm.io.archive import Archived, State, archive, read_state
 from debiasglm.results.statsmodels_api import DebiasedResults
 
 
@@ -39,16 +36,11 @@ def load(fname: Any, namespace: Mapping[str, Any] | None = None) -> DebiasedResu
     >>> dg.load(io.BytesIO(file.getvalue())).params.equals(res.params)
     True
     """
-    try:
-        state = load_pickle(fname)
-    except (pickle.UnpicklingError, EOFError) as error:
-        raise DataError(f"{fname} is not a saved result, or is cut short: {error}") from error
-    if isinstance(state, DebiasedResults):
-        state = archive(state._analysis)
-    if not isinstance(state, dict) or state.get("format") != FORMAT:
-        raise DataError(f"{fname} holds a {type(state).__name__}, not a result saved by debiasglm.")
-    return restore(state, namespace)
+    return restore(read_state(fname), namespace)
 
 
 def restore(state: State, namespace: Mapping[str, Any] | None = None) -> DebiasedResults:
     return DebiasedResults(Archived(state, namespace or {}))
+
+
+copyreg.pickle(DebiasedResults, lambda result: (restore, (archive(result._analysis),)))

@@ -14,8 +14,8 @@ from debiasglm.arrays import Array
 from debiasglm.errors import DebiasWarning, OptionError, check_choice, warn
 from debiasglm.fitting.analysis import Analysis
 from debiasglm.inference.text_tables import FrameSummary, Summary
+from debiasglm.io.archive import Archived, archive, read_state
 from debiasglm.methods.fit import Fit
-from debiasglm.results.archive import Archived, archive
 from debiasglm.results.coefficients import Coefficients
 from debiasglm.results.model import Model
 from debiasglm.results.planning_methods import PlanningMethods
@@ -307,14 +307,7 @@ class DebiasedResults(Coefficients, PredictionMethods, PlanningMethods):
     @classmethod
     def load(cls, fname: Any) -> DebiasedResults:
         """The same as `debiasglm.load`."""
-        from debiasglm.results.saving import load  # which imports this module
-
-        return load(fname)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        from debiasglm.results.saving import restore
-
-        return restore, (archive(self._analysis),)
+        return cls(Archived(read_state(fname), {}))
 
     def __repr__(self) -> str:
         record = self._record

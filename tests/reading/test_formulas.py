@@ -1,6 +1,7 @@
 """Formulas mean what they mean to statsmodels."""
 
 import pickle
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -11,8 +12,9 @@ from scipy.stats import zscore
 
 import debiasglm as dg
 from debiasglm.errors import DataError, OptionError
+from debiasglm.io.designs import design_from_plain, design_to_plain
 from debiasglm.reading import Spec, read_sample
-from debiasglm.reading.portable import matrix_from, to_plain
+from debiasglm.reading.layout import new_matrix
 
 RIGHT_SIDES = [
     "x + size + x:k",
@@ -55,9 +57,13 @@ def test_predicted_covariates_have_statsmodels_columns(full, fit, ols, same, rig
 @pytest.mark.parametrize("right", [right for right in RIGHT_SIDES if "qcut" not in right])
 def test_new_rows_get_the_fitted_columns_after_saving(data, engine, right):
     layout = read_sample(Spec(f"y ~ {right}", "y_llm", engine=engine), data).layout
-    plain = pickle.dumps(to_plain(layout))
+    plain = pickle.dumps(design_to_plain(layout.design, layout.codings, []))
     assert not any(module in plain for module in (b"debiasglm", b"patsy.", b"formulaic."))
-    for matrix in (layout.matrix, pickle.loads(pickle.dumps(layout)).matrix, matrix_from(pickle.loads(plain), {})):
+    for matrix in (
+        layout.matrix,
+        pickle.loads(pickle.dumps(layout)).matrix,
+        partial(new_matrix, *design_from_plain(pickle.loads(plain), {})),
+    ):
         np.testing.assert_allclose(matrix(data.iloc[[5, 2]]), layout.matrix(data)[[5, 2]])
 
 

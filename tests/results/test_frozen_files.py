@@ -13,7 +13,7 @@ import statsmodels.api as sm
 from numpy.testing import assert_allclose
 
 import debiasglm as dg
-from debiasglm.results.archive import VERSION
+from debiasglm.io.archive import VERSION
 
 FOLDER = Path(__file__).parent / "frozen"
 NEW_ROWS = pd.DataFrame({"x1": [-1, 0.5], "x2": [0.3, -0.4], "x3": [0, 1], "g": ["b", "a"], "y": [1, 0], "hours": 2})

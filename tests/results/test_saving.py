@@ -3,17 +3,20 @@ import pickle
 import subprocess
 import sys
 import threading
+from functools import partial
 
 import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
 from numpy.testing import assert_allclose
+from sklearn.tree import DecisionTreeClassifier
 
 import debiasglm as dg
 from debiasglm.errors import DataError, DebiasWarning, OptionError
+from debiasglm.io.archive import read_state
 
-pytestmark = pytest.mark.filterwarnings("error:The result is saved without")
+pytestmark = pytest.mark.filterwarnings("error:.*cannot be saved")
 
 SECRET = "the full text of a document"
 
@@ -39,6 +42,7 @@ def assert_whole(found, expected, rows):
     assert_same_tables(found, expected)
     assert_allclose(found.predict(rows), expected.predict(rows), rtol=1e-12)
     assert_allclose(found.get_margeff().summary_frame(), expected.get_margeff().summary_frame(), rtol=1e-6)
+    assert_allclose(found.avg_slopes().tidy(), expected.avg_slopes().tidy(), rtol=1e-6)
     assert_allclose(found.fit(cov_type="HC0").tidy(), expected.fit(cov_type="HC0").tidy(), rtol=1e-6)
 
 
@@ -73,8 +77,6 @@ for res in (first, second):
 
 
 def test_a_result_opens_whole_in_a_fresh_process(tmp_path):
-    pytest.importorskip("sklearn")
-
     def run(script):
         command = [sys.executable, "-c", script + REPORT]
         return subprocess.run(command, cwd=tmp_path, stdout=subprocess.PIPE, text=True, check=True).stdout
@@ -91,6 +93,7 @@ def test_a_result_opens_whole_in_a_fresh_process(tmp_path):
         ("y ~ center(x) * C(g) + np.log(z) + bs(hours, df=4)", {"cluster": "state", "weights": "w"}),
         ("y ~ x * topic", {"pred": {"y": ["y_llm", "score_llm"], "topic": "topic_llm"}, "features": "z"}),
         ("I(score > 0) ~ x", {"pred": "score_llm", "learner": None, "pi": 0.25}),
+        ("score ~ C(state) + topic:x", {"pred": {"score": "score_llm", "topic": "topic_llm"}, "family": "ols"}),
         ("grade ~ x + C(g)", {"pred": "grade_llm", "family": "mnlogit"}),
         ("grade ~ x + C(g)", {"pred": "grade_llm", "family": "ordinal", "offset": "hours"}),
         ("score ~ x", {"pred": "score_llm", "family": "quantile", "q": 0.7}),
@@ -101,6 +104,8 @@ def test_a_result_opens_whole_in_a_fresh_process(tmp_path):
 def test_every_kind_of_model_opens_from_plain_data(study, formula, options, engine):
     class PlainOnly(pickle.Unpickler):
         def find_class(self, module, name):
+            if (module, name) == ("debiasglm.results.saving", "restore"):
+                return dict
             assert module.startswith("numpy"), f"{module}.{name} is not plain data"
             return super().find_class(module, name)
 
@@ -147,10 +152,11 @@ def test_no_unused_column_is_saved(study):
 
     assert SECRET.encode() not in pickle.dumps(dg.dsl_glm("y ~ x", data, "y_llm", "R"))
     res = dg.dsl_glm("y ~ relative(x)", data, "y_llm", "R")
-    with pytest.warns(DebiasWarning, match="'relative' cannot be saved, as it holds a whole table"):
+    with pytest.warns(DebiasWarning, match="'relative' cannot be saved, as it holds or can reach data"):
         file = saved(res)
     assert SECRET.encode() not in file
-    assert set(pickle.loads(file)["rows"]["columns"]) == {"y", "x", "y_llm", "R"}
+    assert set(read_state(io.BytesIO(file))["rows"]["columns"]) == {"y", "x"}
+    assert_allclose(dg.load(io.BytesIO(file)).get_margeff().margeff, res.get_margeff().margeff)
 
 
 def test_a_function_that_cannot_be_saved_costs_no_table(study):
@@ -173,7 +179,7 @@ def test_a_function_that_cannot_be_saved_costs_no_table(study):
 def test_a_function_from_another_python_is_not_run(study, monkeypatch):
     square = lambda values: values**2  # noqa: E731, F841
     file = saved(dg.dsl_glm("y ~ square(x)", study, "y_llm", "R"))
-    monkeypatch.setattr("debiasglm.results.plain._PYTHON", "3.99")
+    monkeypatch.setattr("debiasglm.io.plain._PYTHON", "3.99")
     with pytest.raises(DataError, match="compiled by Python"):
         dg.load(io.BytesIO(file)).predict(study)
 
@@ -188,18 +194,101 @@ def test_without_rows_the_tables_and_predictions_remain(study):
         found.get_margeff()
 
 
-def test_rows_edited_since_the_fit_are_not_saved(study):
+def test_arrays_edited_since_the_fit_change_nothing(study):
     marks = study.R.to_numpy(copy=True)
     res = dg.dsl_glm("y ~ x", study, "y_llm", marks)
+    expected = res.fit(cov_kwds={"groups": "state"}).bse
     marks[:100] = 1
-    with pytest.warns(DebiasWarning, match="saved without its rows"):
-        assert_same_tables(reopened(res), res)
+    for each, groups in ((res, "state"), (reopened(res), study.state)):
+        assert_allclose(each.fit(cov_kwds={"groups": groups}).bse, expected)
+
+
+@pytest.mark.parametrize("engine", ["patsy", "formulaic"])
+@pytest.mark.parametrize(
+    "right",
+    [
+        "x + text.str.len()",
+        "topic * center(np.log(text.str.len())) + x:C(text.str.count('!') > 1)",
+        "I(x * (outlet == 'wire')) + topic",
+        "x + I(ranked >= 'm') + C(day.dt.month)",
+    ],
+)
+def test_no_text_of_the_table_is_saved(study, right, engine):
+    secrets = SECRET + study.k.astype(str)
+    data = study.assign(
+        text=[SECRET + "!" * (row % 7) for row in range(len(study))],
+        outlet=pd.Categorical(secrets.where(study.g > "a", "wire")),
+        ranked=pd.Categorical(
+            secrets.where(study.g > "a", "a").where(study.g < "c", "m"), ["a", *sorted(set(secrets)), "m"], True
+        ),
+        day=pd.Timestamp("2024-01-20", tz="dateutil/Europe/Paris") + pd.to_timedelta(study.state, "D"),
+        author=SECRET + study.state.astype(str),
+        y=study.y.astype(object).where(study.R == 1, SECRET),
+        y_llm=study.y_llm.astype(str).mask(study.k == 6, f"I cannot rate {SECRET}"),
+        kind=secrets,
+    )
+    pred = {"y": ["y_llm", "kind"]} | ({"topic": "topic_llm"} if "topic" in right else {})
+    res = dg.dsl_glm(f"y ~ {right}", data, pred, "R", cluster="author", features="kind", engine=engine)
+    again = reopened(res).fit(cov_type="HC0")
+    for file in (saved(res), saved(res, remove_data=True), saved(again)):
+        assert SECRET.encode() not in file
+    for found, expected in ((reopened(res), res), (reopened(again), res.fit(cov_type="HC0"))):
+        assert_allclose(found.predict(data[study.R == 1]), expected.predict(data[study.R == 1]))
+        assert_allclose(found.get_margeff().summary_frame(), expected.get_margeff().summary_frame(), rtol=1e-6)
+        assert_allclose(found.avg_slopes("x").tidy(), expected.avg_slopes("x").tidy(), rtol=1e-6)
+
+
+class Lookup:
+    def __init__(self, documents):
+        self.documents = documents
+
+    def __call__(self, rows):
+        return np.array([len(self.documents[row]) for row in rows], float)
+
+
+def as_default(documents):
+    return lambda rows, texts=documents: Lookup(texts)(rows)
+
+
+def as_global(documents):
+    return eval("lambda rows: np.array([len(TEXTS[row]) for row in rows], float)", {"TEXTS": documents, "np": np})
+
+
+def as_class_attribute(documents):
+    return type("Local", (Lookup,), {"documents": documents, "__init__": lambda self: None})()
+
+
+@pytest.mark.parametrize("remove_data", [False, True])
+@pytest.mark.parametrize("container", [list, np.array, pd.Series, lambda texts: dict(enumerate(texts))])
+@pytest.mark.parametrize(
+    "holder",
+    [Lookup, as_default, as_global, as_class_attribute, lambda d: Lookup(d).__call__, lambda d: partial(Lookup(d))],
+)
+def test_no_data_that_a_function_can_reach_is_saved(study, holder, container, remove_data):
+    length = holder(container([SECRET + "!" * k for k in range(20)]))  # noqa: F841
+    res = dg.ppi_glm("y ~ length(k)", study, "y_llm", "R")
+    with pytest.warns(DebiasWarning, match="'length' cannot be saved"):
+        file = saved(res, remove_data=remove_data)
+    assert SECRET.encode() not in file
+    assert SECRET.encode("utf-32-le") not in file
+
+
+def test_a_refit_keeps_unseeded_folds(study):
+    res = dg.dsl_glm("y ~ x", study, "y_llm", "R", learner=DecisionTreeClassifier(max_depth=4), seed=None)
+    assert_allclose(reopened(res).fit(cov_type="HC0").params, res.params)
+
+
+def test_a_familys_own_variance_is_saved(study):
+    family = sm.families.Poisson()
+    family.variance = sm.families.varfuncs.mu_squared
+    res = dg.dsl_glm("cost ~ x", study, "cost_llm", "R", family=family)
+    assert_whole(reopened(res), res, study[:5])
 
 
 def test_empty_rows_stay_out_and_refusals_stay_in(study):
     data = study[["y", "y_llm", "g"]].assign(y=study.y.where(study.R == 1), y_llm=study.y_llm.mask(study.k == 5))
     res = dg.dsl_glm("y ~ 1", data.reindex([*data.index, -1, -2]), "y_llm")
-    assert reopened(res).estimate.problem.sample.nobs == len(res.fittedvalues) == len(data)
+    assert reopened(res).estimate.regression.sample.nobs == len(res.fittedvalues) == len(data)
 
 
 def test_saved_numbers_outlive_a_change_to_the_estimator(study, monkeypatch):
@@ -213,7 +302,7 @@ def test_saved_numbers_outlive_a_change_to_the_estimator(study, monkeypatch):
 
 
 def test_other_files_are_refused(study):
-    newer = pickle.loads(saved(dg.ppi_glm("y ~ x", study, "y_llm", "R"))) | {"version": 99}
+    newer = read_state(io.BytesIO(saved(dg.ppi_glm("y ~ x", study, "y_llm", "R")))) | {"version": 99}
     for content, message in ((pickle.dumps(newer), "Upgrade"), (pickle.dumps([1]), "holds a list"), (b"", "cut short")):
         with pytest.raises(DataError, match=message):
             dg.load(io.BytesIO(content))

@@ -5,7 +5,6 @@ A frozen value is a tuple of a tag and what the tag needs. Saved results hold th
 
 import importlib
 import inspect
-import io
 import pickle
 import sys
 from numbers import Real
@@ -40,17 +39,15 @@ def freeze(value: Any) -> Frozen:
     if isinstance(value, pd.Interval):
         return "interval", freeze(value.left), freeze(value.right), value.closed
     if isinstance(value, pd.Timestamp):
-        return "timestamp", value.isoformat(), value.tz and str(value.tz)
+        return "timestamp", value.isoformat(), getattr(value.tz, "key", None)  # or else its offset says enough
     if isinstance(value, pd.Period):
         return "period", value.start_time.isoformat(), value.freqstr
-    if isinstance(value, families.Family) and (parts := (_recipe(value), _recipe(value.link))) and all(parts):
+    if _is_plain_family(value) and (parts := (_recipe(value), _recipe(value.link))) and all(parts):
         return "family", *parts
-    buffer = io.BytesIO()
     try:
-        _PicklerWithoutTables(buffer).dump(value)
+        return "pickle", cloudpickle.dumps(value), _PYTHON
     except Exception as error:  # an object's own pickling can raise anything
         return "lost", str(error)
-    return "pickle", buffer.getvalue(), _PYTHON
 
 
 def is_lost(frozen: Frozen) -> bool:
@@ -77,7 +74,15 @@ def thaw(frozen: Frozen) -> Any:
             if python != _PYTHON and b"CodeType" in data:  # another version's bytecode can crash the interpreter
                 raise pickle.UnpicklingError(f"it was compiled by Python {python}")
             return pickle.loads(data)
-    raise pickle.UnpicklingError(f"it was not saved, as {frozen[1]}")
+    raise pickle.UnpicklingError(frozen[1])
+
+
+def _is_plain_family(value: Any) -> bool:
+    """False for one that was given a variance function of its own."""
+    if not isinstance(value, families.Family) or not (recipe := _recipe(value)):
+        return False
+    means = np.array([0.2, 0.7])
+    return np.allclose(type(value)(**recipe[1]).variance(means), value.variance(means))
 
 
 def _recipe(value: Any) -> tuple[str, dict[str, float]] | None:
@@ -89,19 +94,10 @@ def _recipe(value: Any) -> tuple[str, dict[str, float]] | None:
     return cls.__name__, {k: float(v) for k, v in given.items() if isinstance(v, Real) and not isinstance(v, bool)}
 
 
-class _PicklerWithoutTables(cloudpickle.Pickler):
-    """A function is pickled with the globals that it names, and one of them may be the table with the documents."""
-
-    def reducer_override(self, obj: Any) -> Any:
-        if hasattr(type(obj), "columns") or isinstance(obj, pd.DataFrame):
-            raise pickle.PicklingError("it holds a whole table")
-        return super().reducer_override(obj)
-
-
-def freeze_column(column: pd.Series) -> dict[str, Any]:
+def freeze_column(column: Any) -> dict[str, Any]:
     """NumPy's own values as they are, and others as codes of their distinct values."""
     if isinstance(column.dtype, np.dtype) and column.dtype.kind != "O":
-        return {"values": column.to_numpy(copy=True)}
+        return {"values": np.array(column)}
     if isinstance(column.dtype, pd.CategoricalDtype):
         values = column.array
         return {"codes": values.codes.copy(), "levels": _levels(values.categories), "ordered": bool(values.ordered)}

@@ -1,0 +1,1 @@
+"""Saving and loading: an analysis as plain data that holds no text of the table."""

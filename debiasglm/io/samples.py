@@ -1,0 +1,259 @@
+"""A fitted `Sample` as numbers and codes. Ids become positions, answers their meaning, and text what was computed."""
+
+from dataclasses import dataclass, replace
+from itertools import accumulate, pairwise
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from debiasglm.arrays import Array
+from debiasglm.data import columns
+from debiasglm.data.blocks import Block, take
+from debiasglm.data.codebook import Codebook, to_plain
+from debiasglm.data.partitions import Partitions
+from debiasglm.errors import DataError, DebiasError, OptionError, listing, rows
+from debiasglm.fitting.call import Call, UsedRows
+from debiasglm.formula.design import Design
+from debiasglm.formula.expressions import INDEX
+from debiasglm.formula.formula import Formula, RowNumber
+from debiasglm.io.plain import freeze, freeze_column, thaw, thaw_column
+from debiasglm.moments import Family, get_family
+from debiasglm.reading import Layout, Prediction, Sample
+from debiasglm.reading.coding import Coding
+from debiasglm.reading.covariates import Covariate
+from debiasglm.reading.roles import Roles
+
+type Plain = dict[str, Any]
+
+_IDS = ("absorbed", "cluster_ids", "groups")
+_WIDE = 20  # from this many columns, a design of plain variables is built again instead of being stored
+_OTHER = "(other)"
+
+
+def sample_to_plain(sample: Sample, call: Call) -> Plain:
+    layout, blocks = sample.layout, list(sample.blocks)
+    used = None if sample.documents else call.used_rows()
+    if used is None:  # the table's rows are not the sample's
+        shared = {name: columns.concatenate([b.companions[name] for b in blocks]) for name in blocks[0].companions}
+        frame = pd.DataFrame(shared, range(sample.nobs))
+    else:
+        frame = _model_columns(used, sample, call)
+    variables, tabulated = _without_text(frame, layout)
+    is_rebuilt = used is not None and len(layout.names) > _WIDE and not layout.design.has_transforms
+    index = frame.index
+    others = {
+        name: value for name, value in vars(sample).items() if name not in ("layout", "blocks", "clusters", *_IDS)
+    }
+    return {
+        "layout": freeze(_layout_to_plain(layout)),
+        "blocks": freeze([_packed(replace(block, x=None) if is_rebuilt else block) for block in blocks]),
+        "ids": {option: [(str(ids.name), len(ids)) for ids in getattr(sample, option)] for option in _IDS},
+        "others": freeze(_packed(others)),
+        "columns": {name: None if values is None else freeze_column(values) for name, values in variables.items()},
+        "tabulated": {code: freeze_column(values) for code, values in tabulated.items()},
+        # Any other index is a column that the model did not use.
+        "index": index.to_numpy() if index.dtype == "int64" and not index.equals(pd.RangeIndex(len(index))) else None,
+        "predicted": list(used.roles.predicted) if used else None,
+    }
+
+
+def _model_columns(used: UsedRows, sample: Sample, call: Call) -> pd.DataFrame:
+    """The formula's variables as the model reads them, with the offsets. True values are known on labelled rows."""
+    layout, roles = sample.layout, used.roles
+    offsets = [name for option, name in call.option_columns.items() if option in ("offset", "exposure")]
+    names = list(dict.fromkeys(roles.observed + offsets))
+    frame = used.cleaned(names, layout)[names]
+    labeled = np.concatenate([block.labeled for block in sample.blocks])
+    known = {c.name: (c.target, sample.labeled.covariates[c.name]) for c in layout.covariates}
+    known.setdefault(roles.formula.outcome.variable or "", (layout.outcome, sample.labeled.y))
+    for name in roles.predicted:
+        if used.frame[name].dtype.kind in "biuf" or name not in known:
+            frame[name] = pd.to_numeric(used.frame[name], errors="coerce").where(labeled)
+            continue
+        (target, encoded), plain = known[name], np.full(len(frame), np.nan)
+        plain[labeled] = to_plain(encoded)
+        frame[name] = (
+            pd.Categorical.from_codes(np.nan_to_num(plain, nan=-1).astype(int), target.levels)
+            if target.discrete
+            else plain
+        )
+    return frame
+
+
+def _without_text(frame: pd.DataFrame, layout: Layout) -> tuple[Plain, Plain]:
+    """The columns, with None for text and dates that name no term; and the values of the factors that read those."""
+    formula, kept = layout.design.formula, dict(frame.items())
+    given = {name: column.to_numpy() if column.dtype == object else column.array for name, column in kept.items()}
+    given = {name: np.asarray(v) if kept[name].dtype.kind in "biuf" else v for name, v in given.items()} | {
+        INDEX: frame.index
+    }
+    predicted = [target.name for target in layout.targets] + [formula.outcome.inside_c] * layout.outcome_is_predicted
+    for name, column in frame.items():
+        is_level = formula.stands_alone(name) or (name == formula.outcome.variable and layout.outcome.discrete)
+        if column.dtype.kind not in "biuf" and not is_level and name not in predicted:
+            kept[name] = _masked(name, given, formula)
+    hidden = {name for name, column in kept.items() if column is None}
+    factors = [f for f in formula.factors if (names := formula.variables_of(f)) and hidden.issuperset(names)]
+    values = {factor.code: formula.value_of(factor, given) for factor in factors}
+    return kept, {code: np.asarray(v, float) if np.ndim(v) == 2 else _used(pd.Series(v)) for code, v in values.items()}
+
+
+def _used(column: pd.Series) -> pd.Series:
+    return column.cat.remove_unused_categories() if column.dtype == "category" else column
+
+
+def _masked(name: str, given: Plain, formula: Formula) -> pd.Series | None:
+    """Just the words that the formula quotes, if the terms need no more, as `I(party == "Green")` does not."""
+    column = pd.Series(given[name], dtype=object)
+    if not (is_quoted := column.isin(formula.strings)).any():
+        return None
+    masked = given | {name: column.where(is_quoted, _OTHER).to_numpy()}
+    try:
+        factors = [factor for factor in formula.factors if name in factor.names]
+        if all(np.array_equal(formula.value_of(f, given), formula.value_of(f, masked)) for f in factors):
+            return pd.Series(masked[name], dtype=object)
+    except DebiasError:
+        pass
+    return None
+
+
+def _layout_to_plain(layout: Layout) -> Plain:
+    def prediction(p: Prediction) -> Plain:
+        target = next((place for place, each in enumerate(layout.targets) if each is p.target), None)
+        kept = {name: value for name, value in vars(p).items() if name not in ("decoder", "commonest")}
+        return kept | {"target": target, "words": tuple(range(len(p.words)))}
+
+    def codebook(c: Codebook) -> tuple[Any, ...]:
+        return c.name, c.kind, c.levels, c.zero_or_one
+
+    return {
+        "basis": layout.basis,
+        "outcome": codebook(layout.outcome),
+        "outcome_is_predicted": layout.outcome_is_predicted,
+        "covariates": [(codebook(c.target), c.bounds, c.bounded) for c in layout.covariates],
+        "predictions": list(map(prediction, layout.predictions)),
+    }
+
+
+def _layout_from_plain(plain: Plain, design: Design, codings: dict[str, Coding]) -> Layout:
+    covariates = tuple(Covariate(Codebook(*book), codings[book[0]], *rest) for book, *rest in plain["covariates"])
+    outcome = Codebook(*plain["outcome"])
+    layout = Layout(design, plain["basis"], codings, outcome, plain["outcome_is_predicted"], covariates, ())
+    targets = dict(enumerate(layout.targets))
+    predictions = (Prediction(**p | {"target": targets.get(p["target"])}) for p in plain["predictions"])
+    return replace(layout, predictions=tuple(predictions))
+
+
+def _packed(value: Any) -> Any:
+    """Blocks as dicts without their companions, and indicators and small whole numbers in a quarter of the space."""
+    if isinstance(value, Block):
+        return {"block": _packed({k: v for k, v in vars(value).items() if k not in ("companions", "cluster")})}
+    if isinstance(value, dict | tuple):
+        return {k: _packed(v) for k, v in value.items()} if isinstance(value, dict) else tuple(map(_packed, value))
+    if isinstance(value, np.ndarray):
+        with np.errstate(over="ignore"):
+            is_short = value.dtype == float and np.array_equal(value.astype(np.float16), value, equal_nan=True)
+        return value.astype(np.float16 if is_short else value.dtype)  # a copy, so no larger array comes with it
+    return value
+
+
+def _unpacked(value: Any, companions: Plain) -> Any:
+    if isinstance(value, tuple):
+        return tuple(_unpacked(each, companions) for each in value)
+    if isinstance(value, dict) and isinstance(value.get("block"), dict):
+        return Block(**_unpacked(value["block"], {}), companions=companions)
+    if isinstance(value, dict):
+        return {name: _unpacked(each, companions) for name, each in value.items()}
+    return value.astype(float) if getattr(value, "dtype", None) == np.float16 else value
+
+
+def sample_from_plain(plain: Plain, design: Design, codings: dict[str, Coding]) -> tuple[Sample, UsedRows | None]:
+    """The sample, and its rows' variables unless those are units."""
+    layout, others = _layout_from_plain(thaw(plain["layout"]), design, codings), thaw(plain["others"])
+    size, formula = others["nobs"], design.formula
+    formula.tabulated |= {code: thaw_column(values) for code, values in plain["tabulated"].items()}
+    variables = {name: RowNumber.up_to(size) if v is None else thaw_column(v) for name, v in plain["columns"].items()}
+    shared = layout.predicted_design.variables if layout.covariates else []
+    companions = {name: variables[name] for name in shared if not any(name == c.name for c in layout.covariates)}
+
+    packed = thaw(plain["blocks"])
+    spans = [slice(*ends) for ends in pairwise(accumulate((len(b["block"]["labeled"]) for b in packed), initial=0))]
+    blocks = [_unpacked(block, take(companions, span)) for block, span in zip(packed, spans, strict=True)]
+    if blocks[0].x is None:
+        matrix = design.evaluate(variables | {c.name: c.column(np.zeros(size)) for c in layout.covariates}, size)
+        blocks = [replace(block, x=layout.known_x(matrix(span))) for block, span in zip(blocks, spans, strict=True)]
+    labeled = np.flatnonzero(np.concatenate([block.labeled for block in blocks]))
+    ids = {option: tuple(pd.RangeIndex(n, name=name) for name, n in each) for option, each in plain["ids"].items()}
+    sample = Sample(layout, Partitions(blocks), **_unpacked(others, take(companions, labeled)), **ids)
+    if plain["predicted"] is None:
+        return sample, None
+    roles = Roles(formula, {name: [] for name in plain["predicted"]}, [], {}, [], [], [], {}, None, None)
+    frame = pd.DataFrame(variables, range(size) if plain["index"] is None else plain["index"], copy=False)
+    return sample, UsedRows(frame, roles, np.arange(size), size)
+
+
+@dataclass(frozen=True, kw_only=True)
+class SavedCall(Call):
+    """A call whose table is gone. It can be repeated with other options, and with other clusters."""
+
+    sample: Sample
+    rows: UsedRows | None
+    #: The columns behind the options of the first call.
+    options: dict[str, str]
+
+    @property
+    def option_columns(self) -> dict[str, str]:
+        return self.options | super().option_columns
+
+    def read(self) -> tuple[Sample, Family]:
+        family, sample = get_family(self.family, self.q), self.sample
+        if self.spec.cluster is None:
+            return sample, family
+        ways = [self._codes(way) for way in self.spec.cluster]
+        ends = pairwise(accumulate(map(len, sample.blocks), initial=0))
+        blocks = [
+            replace(b, clusters=take(tuple(ways), slice(*end))) for b, end in zip(sample.blocks, ends, strict=True)
+        ]
+        labeled = replace(sample.labeled, clusters=take(tuple(ways), np.concatenate([b.labeled for b in blocks])))
+        ids = tuple(
+            pd.RangeIndex(codes.max() + 1, name=way if isinstance(way, str) else "cluster=")
+            for way, codes in zip(self.spec.cluster, ways, strict=True)
+        )
+        alone = sample.labels_alone and (
+            replace(sample.labels_alone[0], clusters=labeled.clusters),
+            sample.labels_alone[1],
+        )
+        return replace(sample, blocks=Partitions(blocks), labeled=labeled, cluster_ids=ids, labels_alone=alone), family
+
+    def _codes(self, groups: Any) -> Array:
+        """The codes of an array of clusters, or of a saved column."""
+        if isinstance(groups, str):
+            sample = self.sample
+            for place, ids in enumerate(sample.cluster_ids + sample.absorbed):
+                if ids.name == groups:
+                    return np.concatenate([(block.clusters + block.absorbed)[place] for block in sample.blocks])
+            frame = self.used_rows().frame
+            if groups not in frame or RowNumber.are(frame[groups].to_numpy()):
+                raise OptionError(
+                    f"The saved result has no column {groups!r}, but {listing(frame)}. Pass the groups as an array."
+                )
+            groups = frame[groups]
+        elif (
+            isinstance(groups, pd.Series)
+            and groups.index.is_unique
+            and self.used_rows().frame.index.isin(groups.index).all()
+        ):
+            groups = groups.reindex(self.used_rows().frame.index)
+        values, gaps = columns.clean(pd.Series(groups))
+        if gaps.any():
+            raise DataError(f"The clusters are missing on {rows(gaps.sum())} of the saved result.")
+        return np.asarray(pd.factorize(values, sort=True)[0])
+
+    def detached(self, sample: Sample) -> Call:
+        return replace(self, spec=replace(self.spec, cluster=None), sample=sample, options=self.option_columns)
+
+    def used_rows(self, with_others: bool = False) -> UsedRows:
+        if self.rows is None:
+            raise OptionError("This needs the documents behind the units, which are never saved. Fit the model again.")
+        return self.rows
