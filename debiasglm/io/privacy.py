@@ -24,11 +24,7 @@ def reaches_data(root: Any, is_harmless: Callable[[str], bool]) -> bool:
                 return True
         elif isinstance(value, Number | np.number | np.bool_):
             values += 1
-        elif (
-            isinstance(value, bytes | bytearray | memoryview)
-            or hasattr(type(value), "columns")
-            or (isinstance(value, np.ndarray | pd.Series | pd.Index) and value.size > _MOST_VALUES)
-        ):
+        elif isinstance(value, bytes | bytearray | memoryview) or _is_table(value):
             return True
         elif id(value) not in seen:
             seen[id(value)] = value

@@ -84,7 +84,7 @@ def read_chunk(frame: pd.DataFrame, roles: Roles, missing: str, spread: int = 0)
     for name, parts in roles.absorb.items():
         if len(parts) > 1:
             complete[name] = crossed([columns.clean(series[part]) for part in parts])
-    if roles.unused_pi and series["pi"].dtype.kind == "f":
+    if roles.unused_pi and "pi" in series and series["pi"].dtype.kind == "f":
         partial[UNUSED_PI] = _with_gaps(series["pi"])
     if roles.strata:
         complete[STRATA] = crossed([columns.clean(series[name]) for name in roles.strata])
