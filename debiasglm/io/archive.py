@@ -43,9 +43,11 @@ def archive(analysis: Analysis, with_rows: bool = True) -> State:
     """The state to save: builtins and NumPy arrays only."""
     record = asdict(analysis.record)
     record["details"] = freeze(record["details"])
-    if isinstance(analysis, Archived) and analysis.state["version"] == VERSION:
+    if isinstance(analysis, Archived) and not analysis.can_be_upgraded:
         return analysis.state | {"facts": record} | ({} if with_rows else {"rows": None})
-    design = design_to_plain(analysis.design, analysis.codings, analysis.record.predicted_covariates)
+    with_rows &= analysis.in_memory and not (isinstance(analysis, Archived) and analysis.state["rows"] is None)
+    learnt = analysis.regression.sample.layout if with_rows else analysis
+    design = design_to_plain(learnt.design, learnt.codings, analysis.record.predicted_covariates)
     levels = [str(level) for coding in design["codings"].values() for level in coding["levels"] or ()]
     public = "\n".join([analysis.record.formula, *analysis.design.names, *analysis.record.levels, *levels])
     method, options = analysis.options
@@ -66,7 +68,7 @@ def archive(analysis: Analysis, with_rows: bool = True) -> State:
         "method": method,
         "options": _frozen(options, lambda text: bool(_SETTING.fullmatch(text))),
     }
-    if with_rows and analysis.in_memory and (not isinstance(analysis, Archived) or analysis.state["rows"]):
+    if with_rows:
         state["rows"] = sample_to_plain(analysis.regression.sample, analysis.call)
     return state
 
@@ -114,10 +116,16 @@ class Archived(Analysis):
             )
         self.state, self._supplied = state, dict(supplied)
         record = state["facts"] | {"details": thaw(state["facts"]["details"])}
-        self.record = FitRecord(**format1.upgraded_record(record) if state["version"] == 1 else record)
+        self.record = FitRecord(**format1.upgraded_record(record) if "corrected" in record else record)
         self.effective_labels, self.agreement = state["effective_labels"], state["agreement"]
         self.baselines, self.variables, self.in_memory = state["baselines"], state["variables"], True
         self.expert_only = state["baselines"]["Expert-only"]
+
+    @property
+    def can_be_upgraded(self) -> bool:
+        """Whether it is in an older format, and has all that it takes to save it in today's."""
+        objects = (value for group in ("namespace", "options") for value in self._objects(group).values())
+        return self.state["version"] < VERSION and not any(isinstance(value, Lost) for value in objects)
 
     @cached_property
     def _design(self) -> tuple[Design, dict[str, Coding]]:

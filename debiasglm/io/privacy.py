@@ -72,7 +72,7 @@ def _contents(value: Any) -> Iterator[Any]:
                 make, arguments, state, *items = (*recipe, None)
                 yield from (make, arguments, *(list(each) for each in items[:2] if each is not None))
                 attributes = isinstance(state, dict) and state.keys() & getattr(value, "__dict__", {}).keys()
-                yield from state.values() if attributes else [state]
+                yield from (v for k, v in state.items() if k != "__doc__") if attributes else [state]
 
 
 def _is_internal(attribute: str) -> bool:

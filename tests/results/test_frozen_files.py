@@ -1,9 +1,11 @@
 """Files in every format that has been released must open with the numbers that they were saved with.
 
+Those named py311 were saved under Python 3.11 and pandas 2, from calls that today's reader refuses or reads otherwise.
 Never rewrite them. When the format's version rises, run this module as a script to add that version's files.
 """
 
 import json
+import pickle
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +19,7 @@ from debiasglm.io.archive import VERSION
 
 FOLDER = Path(__file__).parent / "frozen"
 NEW_ROWS = pd.DataFrame({"x1": [-1, 0.5], "x2": [0.3, -0.4], "x3": [0, 1], "g": ["b", "a"], "y": [1, 0], "hours": 2})
+NEW_ROWS = NEW_ROWS.assign(stance=["Pro", "anti"], big=[1, 0])
 
 
 def numbers(res):
@@ -38,7 +41,11 @@ def test_a_frozen_file_opens_whole(path):
     assert f"{np.ravel(res.params)[0]:.4f}" in str(res.summary())
     # The correction for a predicted covariate is rebuilt by today's estimator.
     assert_allclose(res.get_margeff().margeff, expected["margeff"], rtol=0.05 if "covariate" in path.stem else 1e-6)
-    assert (np.abs(res.fit(cov_type="HC0").params - res.params) < res.bse).all(axis=None)
+    again = pickle.loads(pickle.dumps(res))  # in today's format
+    assert_allclose(again.get_margeff().margeff, res.get_margeff().margeff)
+    for refitted in (res.fit(cov_type="HC0"), again.fit(cov_type="HC0")):
+        assert refitted.tidy().index.equals(res.tidy().index)
+        assert (np.abs(refitted.params - res.params) < res.bse).all(axis=None)
 
 
 def test_the_current_format_has_frozen_files():
