@@ -19,12 +19,12 @@ from debiasglm.methods.dsl import DSL
 from debiasglm.methods.ppi import PPI
 from debiasglm.moments import Family, get_family
 from debiasglm.reading import Layout, Sample, Spec
-from debiasglm.reading.chunks import read_chunk, read_variable
+from debiasglm.reading.chunks import read_variable
 from debiasglm.reading.coding import Coding
+from debiasglm.reading.positions import kept_rows
 from debiasglm.reading.roles import Roles
 from debiasglm.units import read_units
 
-_POSITION = "position="
 _BY_ROW = ("labeled", "pi", "cluster", "strata", "weights", "offset", "exposure", "subset")
 
 
@@ -90,10 +90,9 @@ class Call:
 
     def seeded(self) -> Call:
         """This call with a seed that gives a refit the same folds."""
-        seed = getattr(self.method, "seed", 0)
-        if seed is not None and not isinstance(seed, np.random.Generator):
+        if not isinstance(self.method, DSL) or not isinstance(seed := self.method.seed, np.random.Generator | None):
             return self
-        return replace(self, method=replace(self.method, seed=int(np.random.default_rng(seed).integers(2**32))))  # type: ignore[call-arg]
+        return replace(self, method=replace(self.method, seed=int(np.random.default_rng(seed).integers(2**32))))
 
     def detached(self, sample: Sample) -> Call:
         """This call without the caller's other variables, and untouched by later edits of the table or of arrays."""
@@ -108,17 +107,9 @@ class Call:
     def used_rows(self, with_others: bool = False) -> UsedRows:
         """Read a table in memory again: the model's columns and, if asked, all the others."""
         source = Source.of(self.data)
-        roles, arrays = Roles.resolve(self.spec, source)
-        size, wanted = source.size or 0, roles.columns
-        if with_others:
-            wanted = wanted + [name for name, count in Counter(source.columns).items() if count == 1]
-        # Without covariates, the other columns tell which rows are empty.
-        names = dict.fromkeys(wanted + ([] if roles.required else source.free_columns))
-        arrays[_POSITION] = np.arange(size)
-        (frame,), _ = source.select([name for name in names if name not in arrays], arrays, self.spec.subset)
-        positions = frame.pop(_POSITION).to_numpy()
-        kept = read_chunk(frame, roles, self.spec.missing).kept
-        return UsedRows(frame.loc[kept, list(dict.fromkeys(wanted))], roles, positions[kept], size)
+        others = [name for name, count in Counter(source.columns).items() if count == 1 and with_others]
+        frame, roles, positions = kept_rows(self.spec, source, others)
+        return UsedRows(frame[list(dict.fromkeys(roles.columns + others))], roles, positions, source.size or 0)
 
 
 def covariance_type(name: Any, clustered: bool) -> str:

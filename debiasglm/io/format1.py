@@ -41,9 +41,9 @@ def upgraded_rows(
         if levels[name]:
             data[name] = _as_classes(data[name], levels[name], getattr(data[name].dtype, "ordered", False))
 
-    if record.levels and (name := formula.outcome.variable):  # C() on the left was ignored
-        data[name] = _as_classes(data[name], record.levels, True)
-        text = f"Q({name!r}) ~{text.split('~', 1)[1]}" if formula.outcome.inside_c else text
+    if record.levels and (outcome := formula.outcome.variable):  # C() on the left was ignored
+        data[outcome] = _as_classes(data[outcome], record.levels, True)
+        text = f"Q({outcome!r}) ~{text.split('~', 1)[1]}" if formula.outcome.inside_c else text
     return Spec(text, **arguments, namespace=namespace, vetted=True), data
 
 

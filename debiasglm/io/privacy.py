@@ -70,7 +70,7 @@ def _contents(value: Any) -> Iterator[Any]:
         case _:
             if isinstance(recipe := value.__reduce_ex__(4), tuple):  # or else it is saved by name
                 make, arguments, state, *items = (*recipe, None)
-                yield from (make, arguments, *(list(each) for each in items[:2] if each is not None))
+                yield from (make, arguments, *map(list, filter(None, items[:2])))
                 attributes = isinstance(state, dict) and state.keys() & getattr(value, "__dict__", {}).keys()
                 yield from (v for k, v in state.items() if k != "__doc__") if attributes else [state]
 

@@ -47,7 +47,7 @@ def sample_to_plain(sample: Sample, call: Call) -> Plain:
     }
     return {
         "layout": freeze(_layout_to_plain(layout)),
-        "blocks": freeze([_packed(replace(block, x=None) if is_rebuilt else block) for block in blocks]),
+        "blocks": freeze([_packed(replace(block, x=block.x[:, :0]) if is_rebuilt else block) for block in blocks]),
         "ids": {option: [(str(ids.name), len(ids)) for ids in getattr(sample, option)] for option in _IDS},
         "others": freeze(_packed(others)),
         "columns": {name: None if values is None else freeze_column(values) for name, values in variables.items()},
@@ -65,7 +65,7 @@ def _model_columns(used: UsedRows, sample: Sample, call: Call) -> pd.DataFrame:
     names = list(dict.fromkeys(roles.observed + offsets))
     frame = used.cleaned(names, layout)[names]
     labeled = np.concatenate([block.labeled for block in sample.blocks])
-    known = {c.name: (c.target, sample.labeled.covariates[c.name]) for c in layout.covariates}
+    known: Plain = {c.name: (c.target, sample.labeled.covariates[c.name]) for c in layout.covariates}
     known.setdefault(roles.formula.outcome.variable or "", (layout.outcome, sample.labeled.y))
     for name in roles.predicted:
         if used.frame[name].dtype.kind in "biuf" or name not in known:
@@ -180,11 +180,13 @@ def sample_from_plain(plain: Plain, design: Design, codings: dict[str, Coding]) 
     packed = thaw(plain["blocks"])
     spans = [slice(*ends) for ends in pairwise(accumulate((len(b["block"]["labeled"]) for b in packed), initial=0))]
     blocks = [_unpacked(block, take(companions, span)) for block, span in zip(packed, spans, strict=True)]
-    if blocks[0].x is None:
+    if not blocks[0].x.shape[1]:
         matrix = design.evaluate(variables | {c.name: c.column(np.zeros(size)) for c in layout.covariates}, size)
         blocks = [replace(block, x=layout.known_x(matrix(span))) for block, span in zip(blocks, spans, strict=True)]
     labeled = np.flatnonzero(np.concatenate([block.labeled for block in blocks]))
-    ids = {option: tuple(pd.RangeIndex(n, name=name) for name, n in each) for option, each in plain["ids"].items()}
+    ids: Plain = {
+        option: tuple(pd.RangeIndex(n, name=name) for name, n in each) for option, each in plain["ids"].items()
+    }
     sample = Sample(layout, Partitions(blocks), **_unpacked(others, take(companions, labeled)), **ids)
     if plain["predicted"] is None:
         return sample, None

@@ -98,7 +98,8 @@ def read_chunk(frame: pd.DataFrame, roles: Roles, missing: str, spread: int = 0)
     truths = {
         name: _labels(name, series[name].take(chosen)) for name in roles.predicted if roles.all_labeled is not False
     }
-    lost = {name: int((mask & ~labeled & pd.notna(partial[roles.evidence[0]])).sum()) for name, mask in gaps.items()}
+    unlabeled = ~labeled & pd.notna(partial[roles.evidence[0]]) if gaps and roles.evidence else ~labeled
+    lost = {name: int((mask & unlabeled).sum()) for name, mask in gaps.items()}
     if not kept.all():
         complete, partial, labeled = take((complete, partial, labeled), kept)
         index = index[kept] if roles.formula.computed else pd.RangeIndex(len(labeled))

@@ -73,7 +73,7 @@ class Roles:
         absorb = {"^".join(effect): tuple(named("absorb", effect)) for effect in effects}
         ids = absorb, given("cluster", 2), named("by", spec.by), given("strata")
         roles = cls(formula, predicted, features, *ids, options, constant_pi, all_labeled)
-        roles._check()
+        roles._check(has_other_evidence=bool(features) or spec.text is not None)
         is_unused = spec.pi is None and all_labeled is None and "pi" in source.columns and "pi" not in roles.columns
         return replace(roles, unused_pi=is_unused), arrays
 
@@ -105,9 +105,9 @@ class Roles:
             )
         )
 
-    def _check(self) -> None:
+    def _check(self, has_other_evidence: bool) -> None:
         for name, predictions in self.predicted.items():
-            if not predictions and (not self.features or self.all_labeled is False):
+            if not predictions and (not has_other_evidence or self.all_labeled is False):
                 raise OptionError(f"pred= must name the column that holds the prediction of {name!r}.")
             if name in (*self.evidence, *self.identifiers, *self.strata, *self.options.values()):
                 raise OptionError(

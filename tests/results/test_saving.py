@@ -34,7 +34,9 @@ def reopened(res, **options):
 
 def assert_same_tables(found, expected):
     # The commonest unused answers are never saved.
-    words = [re.sub(r"The commonest: .*?\d\)\. ?", "", " ".join(str(res.summary()).split())) for res in (found, expected)]
+    words = [
+        re.sub(r"The commonest: .*?\d\)\. ?", "", " ".join(str(res.summary()).split())) for res in (found, expected)
+    ]
     assert words[0] == words[1]
     for table in (lambda res: res.tidy(), lambda res: res.cov_params(), lambda res: res.compare()):
         pd.testing.assert_frame_equal(table(found), table(expected), check_exact=True)
