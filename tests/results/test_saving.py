@@ -47,7 +47,7 @@ def assert_whole(found, expected, rows):
     assert_same_tables(found, expected)
     assert_allclose(found.predict(rows), expected.predict(rows), rtol=1e-12)
     assert_allclose(found.get_margeff().summary_frame(), expected.get_margeff().summary_frame(), rtol=1e-6)
-    # SLOPES assert_allclose(found.avg_slopes().tidy(), expected.avg_slopes().tidy(), rtol=1e-6)
+    assert_allclose(found.avg_slopes().tidy(), expected.avg_slopes().tidy(), rtol=1e-6)
     assert_allclose(found.fit(cov_type="HC0").tidy(), expected.fit(cov_type="HC0").tidy(), rtol=1e-6)
 
 
@@ -240,7 +240,7 @@ def test_no_text_of_the_table_is_saved(study, right, engine):
     for found, expected in ((reopened(res), res), (reopened(again), res.fit(cov_type="HC0"))):
         assert_allclose(found.predict(data[study.R == 1]), expected.predict(data[study.R == 1]))
         assert_allclose(found.get_margeff().summary_frame(), expected.get_margeff().summary_frame(), rtol=1e-6)
-        # SLOPES assert_allclose(found.avg_slopes("x").tidy(), expected.avg_slopes("x").tidy(), rtol=1e-6)
+        assert_allclose(found.avg_slopes("x").tidy(), expected.avg_slopes("x").tidy(), rtol=1e-6)
 
 
 class Lookup:
