@@ -108,6 +108,11 @@ class FitRecord:
         )
 
     @property
+    def counts(self) -> tuple[int, int]:
+        """How many rows could be labelled, and how many are; documents, where the rows are units."""
+        return self.documents or (self.nobs, self.n_labeled)
+
+    @property
     def by_class(self) -> bool:
         """Whether every class but the first has its own coefficients."""
         return self.kind == "classes"

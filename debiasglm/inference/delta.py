@@ -18,7 +18,7 @@ type Function = Callable[[Array], Array]
 def linearize(function: Callable[[Array], Any], values: Array, se: Array) -> tuple[pd.Series, Array, Array]:
     """A function's result, the positions of the values that it reads, and its Jacobian with respect to those."""
     with np.errstate(all="ignore"):  # the log of a share of zero is met on purpose
-        result = _as_series(function(values))
+        result = as_series(function(values))
         centre, se = result.to_numpy(), np.nan_to_num(se, posinf=0)
         defined = np.isfinite(centre)
         if not defined.any():
@@ -26,7 +26,7 @@ def linearize(function: Callable[[Array], Any], values: Array, se: Array) -> tup
 
         def change(move: Array) -> Array:
             try:
-                moved = _as_series(function(values + move))
+                moved = as_series(function(values + move))
                 moved = moved if moved.index.equals(result.index) else moved.reindex(result.index)
             except ArithmeticError, ValueError:  # outside its domain
                 return np.where(defined, np.nan, 0)
@@ -54,7 +54,7 @@ def linearize(function: Callable[[Array], Any], values: Array, se: Array) -> tup
     return result, read, jacobian
 
 
-def _as_series(result: Any) -> pd.Series:
+def as_series(result: Any) -> pd.Series:
     if isinstance(result, pd.DataFrame):
         result = result.T.stack(list(range(result.index.nlevels)))
     try:

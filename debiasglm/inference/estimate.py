@@ -47,8 +47,8 @@ class Estimate:
 
     Examples
     --------
-    >>> from debiasglm.inference.estimate import Estimate
-    >>> shares = Estimate([0.2, 0.3], [[0.0009, 0], [0, 0.0016]], index=["before", "after"])
+    >>> import debiasglm as dg
+    >>> shares = dg.Estimate([0.2, 0.3], [[0.0009, 0], [0, 0.0016]], index=["before", "after"])
     >>> shares.transform(lambda p: p["after"] - p["before"]).tidy().round(3)
            estimate    se  statistic  pvalue  lower  upper
     value       0.1  0.05        2.0   0.046  0.002  0.198

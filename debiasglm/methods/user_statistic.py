@@ -9,7 +9,7 @@ import pandas as pd
 
 from debiasglm.arrays import Array
 from debiasglm.errors import OptionError, listing
-from debiasglm.inference.delta import _as_series
+from debiasglm.inference.delta import as_series
 
 type Statistic = Callable[[pd.DataFrame, Array], Any]
 
@@ -38,7 +38,7 @@ class WeightedRows:
                 "It is called as statistic(rows, weights), with a pandas frame and an array of positive weights, "
                 "which need not be whole numbers."
             ) from error
-        series = _as_series(value)
+        series = as_series(value)
         if series.empty or not series.index.is_unique:
             raise OptionError(f"The statistic must return values with distinct names, not [{listing(series.index)}].")
         return series

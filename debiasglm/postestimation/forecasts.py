@@ -15,8 +15,8 @@ from debiasglm.errors import DataError, OptionError, listing, suggestion
 from debiasglm.fitting.analysis import Analysis
 from debiasglm.fitting.record import FitRecord
 from debiasglm.inference.estimate import check_alpha
-from debiasglm.methods.fit import Fit
 from debiasglm.methods.power import Forecast
+from debiasglm.methods.unit_power import DocumentForecast
 
 _MOST_ROWS = 10**15
 
@@ -25,20 +25,21 @@ _MOST_ROWS = 10**15
 class Outlook:
     """Forecasts for some of a fit's parameters."""
 
-    fit: Fit
-    forecast: Forecast
+    forecast: Forecast | DocumentForecast
     chosen: Array
     use_t: bool
+    parameters: int
 
     @classmethod
     def of(cls, analysis: Analysis, terms: Any) -> Outlook:
         record, fit = analysis.record, analysis.estimate
-        return cls(fit, Forecast.of(fit, record.fixed_lam), positions(record, terms), record.use_t)
+        forecast = DocumentForecast.of(fit) if record.documents else Forecast.of(fit, record.fixed_lam)
+        return cls(forecast, positions(record, terms), record.use_t, len(record.params))
 
     @property
     def fewest(self) -> int:
         """The fewest labels that the model can be fitted on."""
-        return len(self.fit.params) + 1
+        return self.parameters + 1
 
     def se(self, labels: float, rows: float) -> Array:
         return np.sqrt(self.forecast.variance(labels, rows)[self.chosen])
@@ -50,9 +51,11 @@ class Outlook:
         return np.asarray(special.stdtr(df, distance - critical) + special.stdtr(df, -distance - critical))
 
     def _degrees_of_freedom(self, labels: float, rows: float) -> float:
-        design, by_rows = self.forecast.design, max(labels - len(self.fit.params), 1)
         if not self.use_t:
-            return 1e12
+            return np.inf
+        if isinstance(self.forecast, DocumentForecast):
+            return self.forecast.degrees_of_freedom(labels, rows)
+        design, by_rows = self.forecast.design, max(labels - self.parameters, 1)
         if not design.ways:
             return by_rows
         clusters = min(design.ways, key=lambda way: way.count)
@@ -65,7 +68,7 @@ class Outlook:
 def power_table(analysis: Analysis, n_labeled: Any, n_total: Any, effect: Any, alpha: Any) -> pd.DataFrame:
     outlook, rows = Outlook.of(analysis, None), total_rows(analysis.record, n_total)
     if n_labeled is None:
-        n_labeled = np.unique(np.minimum(analysis.record.n_labeled * 2 ** np.arange(4), rows))
+        n_labeled = np.unique(np.minimum(analysis.record.counts[1] * 2 ** np.arange(4), rows))
     given = list(n_labeled) if np.iterable(n_labeled) and not isinstance(n_labeled, str) else [n_labeled]
     counts = [_count("n_labeled", count, outlook.fewest, rows) for count in given]
     _check_test(effect, alpha)
@@ -96,7 +99,7 @@ def labels_needed(
 
 
 def total_rows(record: FitRecord, n_total: Any) -> int:
-    return record.nobs if n_total is None else _count("n_total", n_total, len(record.params) + 1, np.inf)
+    return record.counts[0] if n_total is None else _count("n_total", n_total, len(record.params) + 1, np.inf)
 
 
 def positions(record: FitRecord, terms: Any) -> Array:

@@ -55,9 +55,9 @@ def average_slopes(analysis: Analysis, variables: Any, by: Any) -> Estimate:
     values = labeled.variables | columns
     moves = {name: comparison_for(name, values[name], layout, labeled) for name in names}
     flat = [name for name, move in moves.items() if move is None]
-    note = f"{listing(flat)} has no slope: it is no number or factor, or enters only in steps, as in I(x > 0)."
+    note = f"There is no slope for {listing(flat)}, as there is none for text, a date or a step such as I(x > 0)."
     if flat and (variables is not None or len(flat) == len(names)):
-        raise OptionError(f"{note} Compute its term as a column.")
+        raise OptionError(f"{note} Compute the term as a column.")
     comparisons = [move for move in moves.values() if move]
     index = _index(analysis, [name for each in comparisons for name in each.names], groups)
     numbers = _averages(analysis, population, groups, comparisons)

@@ -21,7 +21,7 @@ class Gain(NamedTuple):
 def gain(analysis: Analysis) -> Gain:
     """The typical coefficient's standard error against that of the expert-only fit in `compare()`."""
     record, alone = analysis.record, analysis.expert_only
-    total, labeled = record.documents or (record.nobs, record.n_labeled)
+    total, labeled = record.counts
     if labeled == total:
         return Gain("Every row is labelled, so this is the ordinary fit and the predictions play no part.")
     if isinstance(alone, str):
@@ -75,7 +75,7 @@ def _unread(analysis: Analysis) -> float:
     counts: dict[str, list[int]] = {}
     for row in analysis.agreement:
         counts.setdefault(row["variable"], []).append(row["unusable"])
-    return max(map(min, counts.values()), default=0) / analysis.record.nobs
+    return max(map(min, counts.values()), default=0) / analysis.record.counts[0]
 
 
 def _advice(analysis: Analysis, width: float) -> str:

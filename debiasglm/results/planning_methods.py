@@ -33,7 +33,8 @@ class PlanningMethods:
         ----------
         n_labeled : int or list of int, optional
             Numbers of labelled rows, the present ones included. They count rows even if whole clusters are
-            labelled. By default 1, 2, 4 and 8 times the present number, as far as there are rows.
+            labelled, and documents with ``unit=``. By default 1, 2, 4 and 8 times the present number, as far as
+            there are rows.
         n_total : int, optional
             The number of rows with a prediction, if it is to change too.
         effect : float, optional
@@ -176,7 +177,7 @@ class PlanningMethods:
         'Power to detect 0.2 at level 0.05'
         """
         chosen, rows = forecasts.positions(self._record, terms), forecasts.total_rows(self._record, n_total)
-        now = self._record.n_labeled
+        now = self._record.counts[1]
         if n_labeled is None:
             start = max(min(now, rows) // 2, len(self._record.params) + 1)
             n_labeled = np.unique(np.geomspace(start, rows, 60).round())

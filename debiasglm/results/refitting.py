@@ -22,6 +22,9 @@ _SOLVER_OPTIONS = """
 """
 #: Entries of `cov_kwds` that are accepted with the value that describes what is done anyway.
 _AS_IT_IS = {"df_correction": True, "kernel": "bartlett"}
+_INSTEAD = dict.fromkeys(("cluster-jk", "cluster-crv3"), "it allows for each cluster's leverage, as a jackknife does")
+_INSTEAD["hac-panel"] = "clusters by unit allow for any correlation over time"
+_INSTEAD["hac-groupsum"] = "clusters by unit and by period allow for correlation within either"
 _OPTIMISERS = "newton irls pinv qr nm bfgs lbfgs powell cg ncg basinhopping minimize"
 
 
@@ -53,6 +56,8 @@ def refit(
 
 def _covariance(record: FitRecord, cov_type: Any, keywords: dict[str, Any], clustered: bool) -> dict[str, Any]:
     """The call's `cov_type` and `maxlags` for statsmodels' arguments."""
+    if advice := _INSTEAD.get(str(cov_type).lower()):
+        raise OptionError(f"cov_type={cov_type!r} is not available. Use cov_type='cluster': {advice}.")
     for name, value in keywords.items():
         check_choice("cov_kwds", name, ("groups", "maxlags", "use_correction", *_AS_IT_IS))
         if name in _AS_IT_IS and value != _AS_IT_IS[name]:

@@ -311,7 +311,8 @@ class DebiasedResults(Coefficients, PredictionMethods, PlanningMethods):
 
     def __repr__(self) -> str:
         record = self._record
-        size = f"{record.nobs:,} rows, {record.n_labeled:,} labelled"
+        total, labeled = record.counts
+        size = f"{total:,} {'documents' if record.documents else 'rows'}, {labeled:,} labelled"
         return f"<{record.method} {record.family} fit of {record.formula!r}: {size}>"
 
     def _repr_html_(self) -> str:

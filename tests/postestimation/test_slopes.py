@@ -14,7 +14,7 @@ from statsmodels.miscmodels.ordinal_model import OrderedModel
 from statsmodels.tools.numdiff import approx_fprime
 
 import debiasglm as dg
-from debiasglm.errors import DataError, OptionError
+from debiasglm.errors import DataError, FewLabelsWarning, OptionError
 
 RIGHT = "x * topic + np.log(z) + I(x**2) + x:g + g"
 MODELS = {
@@ -105,7 +105,7 @@ def test_splines_jumps_and_baselines(study, engine):
     expected |= {f"w[{level} - 2]": res.params.filter(like=f"[T.{level}]").item() for level in (1, 3)}
     assert found.params.to_dict() == pytest.approx(expected, rel=1e-4)
     assert "'hours'" in str(found.summary())
-    with pytest.raises(OptionError, match="'hours' has no slope"):
+    with pytest.raises(OptionError, match="no slope for 'hours'"):
         res.avg_slopes("hours")
 
 
@@ -125,6 +125,23 @@ def test_fixed_effects_cancel_from_the_slopes_of_least_squares(study):
     )
     with pytest.raises(OptionError, match="fixed effects"):
         res.avg_predictions()
+
+
+def test_spellings_of_a_group_are_one_and_a_group_without_labels_has_no_error(study):
+    study["typed"] = study.g.mask(study.k == 0, " " + study.g.str.upper())
+    study["late"] = (study.R == 0) & (study.x > 1)
+    res = dg.dsl_glm("y ~ x * topic", study, {"topic": "topic_llm"}, "R")
+    assert_allclose(res.avg_predictions(by="typed").tidy(), res.avg_predictions(by="g").tidy())
+    with pytest.warns(FewLabelsWarning, match="1 of 2 groups"):
+        errors = res.avg_slopes(by="late").bse
+    assert list(errors.index[errors.isna()]) == [("x", True)]  # a contrast of the topic needs no label
+
+
+def test_a_term_that_reads_other_rows_is_refused(study):
+    res = dg.dsl_glm("y ~ I(x - x.mean()) + center(z)", study, "y_llm", "R")
+    assert res.avg_slopes("z").params.item() == pytest.approx(res.get_margeff().margeff[1])
+    with pytest.raises(OptionError, match="depends on other rows"):
+        res.avg_slopes()
 
 
 def test_a_loaded_result(study):

@@ -216,6 +216,8 @@ def test_fit_takes_groups_of_all_rows_or_of_the_kept_ones(study):
     [
         ({"cov_type": "nonrobust"}, "not available"),
         ({"cov_type": "cluster"}, "needs the clusters"),
+        ({"cov_type": "hac-panel", "cov_kwds": {"time": 1}}, "clusters by unit"),
+        ({"cov_type": "HAC"}, "maxlags"),
         ({"cov_kwds": {"group": 1}}, "Did you mean 'groups'"),
         ({"cov_kwds": {"groups": [1, 2, 3]}}, "has 3 values"),
         ({"cov_kwds": {"groups": np.ones((1500, 3))}}, "one or two"),
