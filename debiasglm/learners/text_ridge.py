@@ -56,20 +56,20 @@ class TextRidge:
     known: Array
     values: Array
 
-    def likeliest_penalty(self) -> float:
-        """By marginal likelihood. Copies of a document agree too well, so only one of them counts."""
+    def likeliest_penalty(self) -> Array:
+        """Each column's, averaged over its marginal likelihood. Copies of a document agree too well, so one counts."""
         rows = np.unique(self.documents, return_index=True)[1][:_LIKELIHOOD_ROWS]
         partial = Partialling.of(self.known[rows], np.ones((1, len(rows)), bool))
         x = _compact(self.matrix[self.documents[rows]])
         kernel = (x @ x.T).toarray() if sparse.issparse(x) else x @ x.T
         spectrum, vectors = np.linalg.eigh(partial(partial(kernel).mT)[0])
-        squares = (vectors.T @ partial(self.values[rows])[0]) ** 2
-        squares = squares[:, squares.any(axis=0)]
+        squares = (vectors.T @ partial(self.values[rows])[0]) ** 2 + 1e-200
         variances = 1 + spectrum / _PENALTIES[:, None]
         misfit = (len(rows) - 1) * np.log((1 / variances) @ squares) + np.log(variances).sum(axis=1, keepdims=True)
-        return float(_PENALTIES[np.argmin(misfit.sum(axis=1))])
+        likelihood = np.exp((misfit.min(axis=0) - misfit) / 2)
+        return np.exp(np.log(_PENALTIES) @ likelihood / likelihood.sum(axis=0))
 
-    def held_out(self, document: Array, fold: Array, trains: Array, penalty: float, steps: Sequence[int]) -> Array:
+    def held_out(self, document: Array, fold: Array, trains: Array, penalty: Array | float, steps: Sequence[int]) -> Array:
         """The text's part of the fit for rows with these documents and folds, by row, entry of `steps` and column.
 
         `trains` marks the rows that each fold learns from. The fit stops after so many `steps` of conjugate gradients:

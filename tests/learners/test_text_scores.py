@@ -53,12 +53,12 @@ def test_held_out_values_are_those_of_the_joint_ridge(kind):
         np.testing.assert_allclose(found[fold::3], ((x - x.mean(axis=0)) @ slopes[:8])[fold::3], atol=1e-8)
 
 
-@pytest.mark.parametrize("penalty", [0.5, 8])
-def test_marginal_likelihood_finds_the_true_penalty(penalty):
-    random = np.random.default_rng(0)
+def test_marginal_likelihood_finds_each_columns_true_penalty():
+    random, penalty = np.random.default_rng(0), np.array([0.5, 2, 8])
     x = random.normal(size=(400, 100)) / 10
-    y = x @ random.normal(size=(100, 5)) + np.sqrt(penalty) * random.normal(size=(400, 5))
-    assert TextRidge(x, np.arange(400), x[:, :0], y).likeliest_penalty() == pytest.approx(penalty, rel=0.45)
+    y = x @ random.normal(size=(100, 3)) + np.sqrt(penalty) * random.normal(size=(400, 3))
+    found = TextRidge(x, np.arange(400), x[:, :0], y).likeliest_penalty()
+    np.testing.assert_allclose(np.log2(found), np.log2(penalty), atol=1)
 
 
 @pytest.mark.parametrize("language", ALPHABETS)
