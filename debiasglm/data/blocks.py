@@ -26,8 +26,6 @@ class Block:
     #: The encoded predictions and features, in the order of `Layout.predictions`.
     evidence: tuple[Array, ...]
     offset: Array | None = None
-    #: The first of `clusters`.
-    cluster: Array | None = None
     #: Codes of each way of clustering, each absorbed factor, each column of `by`, and the stratum.
     clusters: tuple[Array, ...] = ()
     absorbed: tuple[Array, ...] = ()

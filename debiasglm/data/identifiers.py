@@ -21,6 +21,11 @@ def crossed(parts: list[tuple[Values, Array]]) -> pd.Categorical:
     return pd.Categorical(names)[combined]
 
 
+def _are_small(values: Values) -> bool:
+    """Whether ids are whole numbers that could be positions among the rows."""
+    return values.dtype.kind == "i" and len(values) > 0 and values.min() >= 0 and values.max() < len(values)
+
+
 @dataclass(frozen=True)
 class Distinct:
     """The ids in some parts of a table."""
@@ -31,7 +36,7 @@ class Distinct:
     def of(cls, values: Values) -> Distinct:
         if isinstance(values, pd.Categorical):
             return cls(values.categories[pd.unique(values.codes)].infer_objects())
-        return cls(pd.Index(pd.unique(values)))
+        return cls(pd.Index(np.flatnonzero(np.bincount(values)) if _are_small(values) else pd.unique(values)))
 
     def __add__(self, other: Distinct) -> Distinct:
         return Distinct(self.ids.append(other.ids).unique())
@@ -54,6 +59,8 @@ class Identifiers:
 
     def codes(self, values: Values) -> Array:
         """The position of each row's id."""
+        if _are_small(values):  # a table of positions is quicker than hashing
+            return self._positions(pd.RangeIndex(values.max() + 1))[values]
         if not isinstance(values, pd.Categorical):
             return self._positions(pd.Index(values, copy=False))
         return self._positions(values.categories)[values.codes]

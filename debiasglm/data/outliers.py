@@ -11,7 +11,10 @@ _FEW = 0.1
 _CLEAR = 9  # a squared t statistic
 
 
-def histogram(numbers: Array) -> Array:
+def histogram(numbers: Array, is_whole: bool = False) -> Array:
+    """Counts that add up over the parts of a column. A whole one that cannot have wild numbers needs none."""
+    if is_whole and not ((numbers < 0) | (numbers > 1)).any():
+        return np.zeros(0, int)
     with np.errstate(over="ignore"):
         return np.bincount(numbers.astype(np.float32).view(np.uint32) >> 16, minlength=_BINS)
 
@@ -26,7 +29,9 @@ def fences(counts: Array, answers: Array, labels: Array) -> tuple[float, float]:
     known = np.flatnonzero(~np.isnan(values))
     order = known[np.argsort(values[known])]
     values, counts = np.nan_to_num(values[order]).astype(float), counts[bins][order]
-    centre = values[np.searchsorted(np.cumsum(counts), counts.sum() / 2)] if len(values) else 0.0
+    if not ((values < 0) | (values > 1)).any():
+        return -np.inf, np.inf
+    centre = values[np.searchsorted(np.cumsum(counts), counts.sum() / 2)]
     radius, distance = np.inf, np.abs(answers - centre)
     for inner, outer, share in _gaps(np.abs(values - centre), counts):
         cut = np.sqrt(inner * outer)

@@ -71,14 +71,20 @@ class Analysis:
         return type(self.call.method).__name__.lower(), vars(self.call.method) | {"family": self.call.family}
 
     @cached_property
+    def regressors(self) -> Design:
+        """The design without any instruments."""
+        design, instruments = self.design, self.design.formula.stages()[1]
+        terms = [term for term, factors in design.term_factors.items() if frozenset(factors) not in instruments]
+        return design.with_terms(terms) if instruments else design
+
+    @cached_property
     def variables(self) -> list[str]:
         """The columns that new rows need."""
-        formula = self.design.formula
-        return formula.variables_of(*formula.factors)
+        return self.regressors.variables
 
     def matrix(self, frame: pd.DataFrame) -> Array:
         """The design of new rows."""
-        return new_matrix(self.design, self.codings, frame)
+        return new_matrix(self.regressors, self.codings, frame)
 
     @cached_property
     def effective_labels(self) -> Array:
@@ -89,7 +95,8 @@ class Analysis:
 
     @cached_property
     def agreement(self) -> list[dict[str, Any]]:
-        return agreement_rows(self.regression.sample)
+        sample = self.regression.sample
+        return [row for each in sample.sources or (sample,) for row in agreement_rows(each)]
 
     @cached_property
     def expert_only(self) -> Baseline:

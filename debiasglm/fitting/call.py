@@ -1,6 +1,7 @@
 """A call of a fitting function, kept so that it can be repeated with other options or saved."""
 
 import copy
+import re
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -23,9 +24,9 @@ from debiasglm.reading.chunks import read_variable
 from debiasglm.reading.coding import Coding
 from debiasglm.reading.positions import kept_rows
 from debiasglm.reading.roles import Roles
-from debiasglm.units import read_units
+from debiasglm.units import read_units, rows_of_units
 
-_BY_ROW = ("labeled", "pi", "cluster", "strata", "weights", "offset", "exposure", "subset")
+_BY_ROW = ("labeled", "pi", "cluster", "strata", "weights", "offset", "exposure", "subset", "unit_data")
 
 
 @dataclass(frozen=True)
@@ -97,18 +98,22 @@ class Call:
     def detached(self, sample: Sample) -> Call:
         """This call without the caller's other variables, and untouched by later edits of the table or of arrays."""
         formula, caller = sample.layout.design.formula, self.spec.namespace
+        named = {name: caller[name] for name in re.findall(r"\w+", formula.text) if name in caller}
         arrays = {name: copy.copy(caller[name]) for name in formula.variables if name in caller}
         data = self.data.copy(deep=False) if isinstance(self.data, pd.DataFrame) else copy.copy(self.data)
         data = pd.DataFrame(data) if isinstance(data, Mapping) else data
         by_row = {name: copy.copy(getattr(self.spec, name)) for name in _BY_ROW}
-        spec = replace(self.spec, namespace=arrays | formula.namespace, **by_row)
+        spec = replace(self.spec, namespace=named | arrays, **by_row)
         return replace(self, spec=spec, data=data, found=(spec, data, sample))
 
     def used_rows(self, with_others: bool = False) -> UsedRows:
         """Read a table in memory again: the model's columns and, if asked, all the others."""
-        source = Source.of(self.data)
+        spec, data = replace(self.spec, outcome=get_family(self.family, self.q).outcome), self.data
+        if spec.unit is not None:
+            spec, data = rows_of_units(spec, data)
+        source = Source.of(data)
         others = [name for name, count in Counter(source.columns).items() if count == 1 and with_others]
-        frame, roles, positions = kept_rows(self.spec, source, others)
+        frame, roles, positions = kept_rows(spec, source, others)
         return UsedRows(frame[list(dict.fromkeys(roles.columns + others))], roles, positions, source.size or 0)
 
 

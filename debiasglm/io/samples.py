@@ -1,5 +1,6 @@
 """A fitted `Sample` as numbers and codes. Ids become positions, answers their meaning, and text what was computed."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise
 from typing import Any
@@ -12,7 +13,7 @@ from debiasglm.data import columns
 from debiasglm.data.blocks import Block, take
 from debiasglm.data.codebook import Codebook, to_plain
 from debiasglm.data.partitions import Partitions
-from debiasglm.errors import DataError, DebiasError, OptionError, listing, rows
+from debiasglm.errors import DataError, DebiasError, OptionError, rows
 from debiasglm.fitting.call import Call, UsedRows
 from debiasglm.formula.design import Design
 from debiasglm.formula.expressions import INDEX
@@ -33,18 +34,12 @@ _OTHER = "(other)"
 
 def sample_to_plain(sample: Sample, call: Call) -> Plain:
     layout, blocks = sample.layout, list(sample.blocks)
-    used = None if sample.documents else call.used_rows()
-    if used is None:  # the table's rows are not the sample's
-        shared = {name: columns.concatenate([b.companions[name] for b in blocks]) for name in blocks[0].companions}
-        frame = pd.DataFrame(shared, range(sample.nobs))
-    else:
-        frame = _model_columns(used, sample, call)
+    used = call.used_rows()
+    frame = _model_columns(used, sample, call)
     variables, tabulated = _without_text(frame, layout)
-    is_rebuilt = used is not None and len(layout.names) > _WIDE and not layout.design.has_transforms
-    index = frame.index
-    others = {
-        name: value for name, value in vars(sample).items() if name not in ("layout", "blocks", "clusters", *_IDS)
-    }
+    is_rebuilt = len(layout.names) > _WIDE and not layout.design.has_transforms
+    index = pd.RangeIndex(len(frame)) if sample.documents else frame.index  # that of units is their ids
+    others = {name: value for name, value in vars(sample).items() if name not in ("layout", "blocks", "sources", *_IDS)}
     return {
         "layout": freeze(_layout_to_plain(layout)),
         "blocks": freeze([_packed(replace(block, x=block.x[:, :0]) if is_rebuilt else block) for block in blocks]),
@@ -54,7 +49,7 @@ def sample_to_plain(sample: Sample, call: Call) -> Plain:
         "tabulated": {code: freeze_column(values) for code, values in tabulated.items()},
         # Any other index is a column that the model did not use.
         "index": index.to_numpy() if index.dtype == "int64" and not index.equals(pd.RangeIndex(len(index))) else None,
-        "predicted": list(used.roles.predicted) if used else None,
+        "predicted": list(used.roles.predicted),
     }
 
 
@@ -148,7 +143,7 @@ def _layout_from_plain(plain: Plain, design: Design, codings: dict[str, Coding])
 def _packed(value: Any) -> Any:
     """Blocks as dicts without their companions, and indicators and small whole numbers in a quarter of the space."""
     if isinstance(value, Block):
-        return {"block": _packed({k: v for k, v in vars(value).items() if k not in ("companions", "cluster")})}
+        return {"block": _packed({k: v for k, v in vars(value).items() if k != "companions"})}
     if isinstance(value, dict | tuple):
         return {k: _packed(v) for k, v in value.items()} if isinstance(value, dict) else tuple(map(_packed, value))
     if isinstance(value, np.ndarray):
@@ -168,8 +163,12 @@ def _unpacked(value: Any, companions: Plain) -> Any:
     return value.astype(float) if getattr(value, "dtype", None) == np.float16 else value
 
 
-def sample_from_plain(plain: Plain, design: Design, codings: dict[str, Coding]) -> tuple[Sample, UsedRows | None]:
-    """The sample, and its rows' variables unless those are units."""
+def _spans(lengths: Iterable[int]) -> list[slice]:
+    return [slice(*ends) for ends in pairwise(accumulate(lengths, initial=0))]
+
+
+def sample_from_plain(plain: Plain, design: Design, codings: dict[str, Coding]) -> tuple[Sample, UsedRows]:
+    """The sample, and its rows' variables."""
     layout, others = _layout_from_plain(thaw(plain["layout"]), design, codings), thaw(plain["others"])
     size, formula = others["nobs"], design.formula
     formula.tabulated |= {code: thaw_column(values) for code, values in plain["tabulated"].items()}
@@ -178,7 +177,7 @@ def sample_from_plain(plain: Plain, design: Design, codings: dict[str, Coding]) 
     companions = {name: variables[name] for name in shared if not any(name == c.name for c in layout.covariates)}
 
     packed = thaw(plain["blocks"])
-    spans = [slice(*ends) for ends in pairwise(accumulate((len(b["block"]["labeled"]) for b in packed), initial=0))]
+    spans = _spans(len(block["block"]["labeled"]) for block in packed)
     blocks = [_unpacked(block, take(companions, span)) for block, span in zip(packed, spans, strict=True)]
     if not blocks[0].x.shape[1]:
         matrix = design.evaluate(variables | {c.name: c.column(np.zeros(size)) for c in layout.covariates}, size)
@@ -188,8 +187,6 @@ def sample_from_plain(plain: Plain, design: Design, codings: dict[str, Coding]) 
         option: tuple(pd.RangeIndex(n, name=name) for name, n in each) for option, each in plain["ids"].items()
     }
     sample = Sample(layout, Partitions(blocks), **_unpacked(others, take(companions, labeled)), **ids)
-    if plain["predicted"] is None:
-        return sample, None
     roles = Roles(formula, {name: [] for name in plain["predicted"]}, [], {}, [], [], [], {}, None, None)
     frame = pd.DataFrame(variables, range(size) if plain["index"] is None else plain["index"], copy=False)
     return sample, UsedRows(frame, roles, np.arange(size), size)
@@ -200,7 +197,7 @@ class SavedCall(Call):
     """A call whose table is gone. It can be repeated with other options, and with other clusters."""
 
     sample: Sample
-    rows: UsedRows | None
+    rows: UsedRows
     #: The columns behind the options of the first call.
     options: dict[str, str]
 
@@ -209,44 +206,30 @@ class SavedCall(Call):
         return self.options | super().option_columns
 
     def read(self) -> tuple[Sample, Family]:
-        family, sample = get_family(self.family, self.q), self.sample
-        if self.spec.cluster is None:
+        family, sample, ways = get_family(self.family, self.q), self.sample, self.spec.cluster
+        if ways is None:
             return sample, family
-        ways = [self._codes(way) for way in self.spec.cluster]
-        ends = pairwise(accumulate(map(len, sample.blocks), initial=0))
-        blocks = [
-            replace(b, clusters=take(tuple(ways), slice(*end))) for b, end in zip(sample.blocks, ends, strict=True)
-        ]
-        labeled = replace(sample.labeled, clusters=take(tuple(ways), np.concatenate([b.labeled for b in blocks])))
-        ids = tuple(
-            pd.RangeIndex(codes.max() + 1, name=way if isinstance(way, str) else "cluster=")
-            for way, codes in zip(self.spec.cluster, ways, strict=True)
-        )
-        alone = sample.labels_alone and (
-            replace(sample.labels_alone[0], clusters=labeled.clusters),
-            sample.labels_alone[1],
-        )
-        return replace(sample, blocks=Partitions(blocks), labeled=labeled, cluster_ids=ids, labels_alone=alone), family
+        codes, spans = tuple(map(self._codes, ways)), _spans(map(len, sample.blocks))
+        blocks = [replace(b, clusters=take(codes, span)) for b, span in zip(sample.blocks, spans, strict=True)]
+        labeled = take(codes, np.concatenate([block.labeled for block in blocks]))
+        alone = sample.labels_alone and (replace(sample.labels_alone[0], clusters=labeled), sample.labels_alone[1])
+        names = (way if isinstance(way, str) else "cluster=" for way in ways)
+        ids = tuple(pd.RangeIndex(each.max() + 1, name=name) for name, each in zip(names, codes, strict=True))
+        changes: Plain = {"labeled": replace(sample.labeled, clusters=labeled), "labels_alone": alone}
+        return replace(sample, blocks=Partitions(blocks), cluster_ids=ids, **changes), family
 
     def _codes(self, groups: Any) -> Array:
         """The codes of an array of clusters, or of a saved column."""
+        sample, frame = self.sample, self.rows.frame
         if isinstance(groups, str):
-            sample = self.sample
             for place, ids in enumerate(sample.cluster_ids + sample.absorbed):
                 if ids.name == groups:
                     return np.concatenate([(block.clusters + block.absorbed)[place] for block in sample.blocks])
-            frame = self.used_rows().frame
-            if groups not in frame or RowNumber.are(frame[groups].to_numpy()):
-                raise OptionError(
-                    f"The saved result has no column {groups!r}, but {listing(frame)}. Pass the groups as an array."
-                )
+            if groups not in frame or not self.rows.roles.formula.stands_alone(groups):
+                raise OptionError(f"The saved result does not hold the column {groups!r}. Pass its values instead.")
             groups = frame[groups]
-        elif (
-            isinstance(groups, pd.Series)
-            and groups.index.is_unique
-            and self.used_rows().frame.index.isin(groups.index).all()
-        ):
-            groups = groups.reindex(self.used_rows().frame.index)
+        elif isinstance(groups, pd.Series) and groups.index.is_unique and frame.index.isin(groups.index).all():
+            groups = groups.reindex(frame.index)
         values, gaps = columns.clean(pd.Series(groups))
         if gaps.any():
             raise DataError(f"The clusters are missing on {rows(gaps.sum())} of the saved result.")
@@ -256,6 +239,4 @@ class SavedCall(Call):
         return replace(self, spec=replace(self.spec, cluster=None), sample=sample, options=self.option_columns)
 
     def used_rows(self, with_others: bool = False) -> UsedRows:
-        if self.rows is None:
-            raise OptionError("This needs the documents behind the units, which are never saved. Fit the model again.")
         return self.rows

@@ -12,6 +12,7 @@ from debiasglm.checks import balance
 from debiasglm.data import columns
 from debiasglm.data.codebook import Codebook, Declared
 from debiasglm.data.columns import Values
+from debiasglm.data.identifiers import Identifiers
 from debiasglm.errors import DataError, IdentificationError, PastedLabelsWarning, SamplingError, listing, rows, warn
 from debiasglm.reading.chunks import BLANKS_FOR_NO, Chunk
 from debiasglm.reading.coding import Coding
@@ -28,10 +29,9 @@ def audit(table: Table, variables: Variables, vetted: bool) -> Variables:
     sampling, pi, predictions = table.sampling, table.pi, variables.predictions
     is_sample = 0 < sampling.labeled < sampling.size and not vetted
     # Whole clusters may have been labelled or, where none are named, whole levels of a fixed effect.
-    is_grouped = any(isinstance(ids, Coding) for ids in table.identifiers["absorb"])
-    option = "cluster" if table.identifiers["cluster"] or is_grouped else "absorb"
+    option = "cluster" if table.identifiers["cluster"] else "absorb"
     unit_counts = [len(ids.index) for ids in table.identifiers[option]]
-    groups = [ids for ids in table.identifiers["by"] or table.identifiers["absorb"] if isinstance(ids, Coding)]
+    groups = table.identifiers["by"]
     labeled = _watched(table.labeled, predictions, groups)
     indicators = balance.Indicators.around(labeled if is_sample else {}, set(table.labeled.complete))
     quartile = float(np.sort(pi)[len(pi) // 4])
@@ -68,11 +68,13 @@ def audit(table: Table, variables: Variables, vetted: bool) -> Variables:
     return replace(variables, predictions=tallied)
 
 
-def _watched(chunk: Chunk, predictions: tuple[Prediction, ...], groups: list[Coding]) -> dict[str, Values]:
+def _watched(
+    chunk: Chunk, predictions: tuple[Prediction, ...], groups: list[Identifiers | Coding]
+) -> dict[str, Values]:
     """The variables on which the labelled rows should resemble the others."""
     watched = dict(chunk.complete)
     watched |= {name: chunk.options[name] for name in ("weights", "offset", "exposure") if name in chunk.options}
-    for group, codes in zip(groups, chunk.options["by"] or chunk.options["absorb"], strict=False):
+    for group, codes in zip(groups, chunk.options["by"], strict=True):
         watched[group.name] = pd.Categorical.from_codes(codes, group.index, validate=False)
     for prediction, values in zip(predictions, chunk.decoded, strict=True):
         if levels := prediction.levels:

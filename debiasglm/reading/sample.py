@@ -25,8 +25,7 @@ class Sample:
     labeled: Block
     nobs: int
     dropped: int = 0
-    #: The ids behind the codes in `Block.cluster`, and behind those in `Block.absorbed`.
-    clusters: pd.Index | None = None
+    #: The ids behind the codes in `Block.absorbed`.
     absorbed: tuple[pd.Index, ...] = ()
     #: The predictions that equal the labels on every labelled row.
     pasted: tuple[str, ...] = ()
@@ -40,6 +39,8 @@ class Sample:
     noise: Noise = ()
     documents: tuple[int, int] | None = None
     labels_alone: tuple[Block, Noise] | None = None
+    #: The samples of the units' documents. They hold ids, and are never saved.
+    sources: tuple[Sample, ...] = ()
 
     @property
     def n_labeled(self) -> int:
@@ -48,11 +49,6 @@ class Sample:
     @property
     def is_complete(self) -> bool:
         return self.n_labeled == self.nobs
-
-    @property
-    def pi_is_share(self) -> bool:
-        """Whether pi is n/N, so that the number of labels is fixed by design or pi was estimated."""
-        return bool(np.all(np.abs(self.labeled.pi * self.nobs - self.n_labeled) < 0.5))
 
     def with_rows(self, rows: Block) -> Sample:
         """The same layout on other rows, whose true values are read where they are labelled."""

@@ -52,16 +52,8 @@ class Table:
         )
         frames, dtypes = source.select([name for name in names if name in source.columns], arrays, spec.subset)
         chunks = frames.map(partial(read_chunk, roles=roles, missing=spec.missing, spread=10 + _SPREAD // len(frames)))
-        groups = roles.by + (list(roles.absorb) if spec.open_classes else [])
-        size, dropped, gathered, seen = chunks.sum(
-            partial(
-                _tally,
-                roles=roles,
-                groups=groups,
-                open_classes=spec.open_classes,
-                numeric=[] if chunks.in_memory else roles.evidence,
-            )
-        )
+        tally = partial(_tally, roles=roles, numeric=[] if chunks.in_memory else roles.evidence)
+        size, dropped, gathered, seen = chunks.sum(tally)
         _refuse_empty(roles, size, dropped, gathered.size)
         labeled = Chunk.join(gathered.chunks)
         if roles.all_labeled is not False and not spec.vetted:
@@ -72,7 +64,7 @@ class Table:
         grouped = {name: Coding.of_levels(name, counts, dtypes[name]) for name, counts in seen["groups"].items()}
         identifiers: dict[str, list[Identifiers | Coding]] = {
             "cluster": [ids[name] for name in roles.cluster],
-            "absorb": [(grouped if spec.open_classes else ids)[name] for name in roles.absorb],
+            "absorb": [ids[name] for name in roles.absorb],
             "by": [grouped[name] for name in roles.by],
             "strata": [ids[STRATA]] if roles.strata else [],
         }
@@ -115,9 +107,7 @@ class _Gathered:
         return _Gathered(self.chunks + other.chunks)
 
 
-def _tally(
-    chunk: Chunk, roles: Roles, groups: list[str], open_classes: bool, numeric: list[str]
-) -> tuple[int, int, _Gathered, dict[str, Any]]:
+def _tally(chunk: Chunk, roles: Roles, numeric: list[str]) -> tuple[int, int, _Gathered, dict[str, Any]]:
     """The rows kept and dropped, the labelled ones, and the values that the whole table must agree on."""
     dropped = len(chunk.kept) - len(chunk)
     if not len(chunk):
@@ -125,11 +115,11 @@ def _tally(
     formula, complete = roles.formula, chunk.complete
     covariates = [name for name in roles.observed if formula.stands_alone(name) or formula.is_computed_on(name)]
     levels = {name: level_counts(name, complete[name], formula) for name in covariates}
-    ids = [*([] if open_classes else roles.absorb), *roles.cluster, *[STRATA] * bool(roles.strata)]
+    ids = [*roles.absorb, *roles.cluster, *[STRATA] * bool(roles.strata)]
     seen = {
         "levels": {name: counts for name, counts in levels.items() if counts},
         "ids": {name: Distinct.of(complete[name]) for name in ids},
-        "groups": {name: columns.counts(complete[name]) for name in groups},
+        "groups": {name: columns.counts(complete[name]) for name in roles.by},
         "dtypes": {name: [dtype] for name, dtype in chunk.declared.items()},
         "strata": columns.counts(complete[STRATA]) if roles.strata else {},
         "lost": chunk.lost,

@@ -78,7 +78,8 @@ def _predictions(
     def histogram(name: str, decoder: Decoder) -> Array:
         if decoder.excerpt.pattern is None and name in table.histograms:
             return table.histograms[name]
-        return table.chunks.sum(lambda chunk: outliers.histogram(replace(decoder, classes=None)(chunk.partial[name])))
+        bare, is_whole = replace(decoder, classes=None), table.chunks.in_memory
+        return table.chunks.sum(lambda chunk: outliers.histogram(bare(chunk.partial[name]), is_whole))
 
     found: list[Prediction] = []
     real = slice(table.sampling.labeled)  # guessed labels would follow any wild number

@@ -100,7 +100,7 @@ UNSOUND = {
     "by a rare value": by_rows(lambda d: np.where(d.rare, 0.7, 0.05)),
     "by a covariate, with clusters": by_rows(lambda d: np.where(d["tail"] > 0, 0.15, 0.03), cluster="unit"),
     "by the weights": by_rows(lambda d: np.where(d.unit % 2, 0.15, 0.03), weights="w"),
-    "by group": by_rows(lambda d: np.where(d.unit % 2, 0.15, 0.03), absorb="w", open_classes=True),
+    "by group": by_rows(lambda d: np.where(d.unit % 2, 0.15, 0.03), by="w"),
     "whole clusters, not named": by_clusters(lambda d: 0.1, cluster=None),
     "pi of another variable": misstated(lambda d: np.where(d["tail"] > 0, 0.2, 0.03), lambda d: 0.11 + 0.01 * d.rare),
     "pi reversed": misstated(

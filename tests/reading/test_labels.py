@@ -171,12 +171,12 @@ def test_ids_weights_and_offsets_reach_the_rows(data):
     sample = read(ids, cluster="id", absorb=["g", "big"], weights="size", offset="x", exposure="k")
     rows, labeled = data[data.R == 1], sample.labeled
     assert list(sample.absorbed[0][labeled.absorbed[0]]) == list(rows.g)
-    np.testing.assert_array_equal([labeled.cluster, labeled.absorbed[1]], [rows.k - 1] * 2)
+    np.testing.assert_array_equal([labeled.clusters[0], labeled.absorbed[1]], [rows.k - 1] * 2)
     np.testing.assert_allclose([labeled.weight, labeled.offset[:, 0]], [rows["size"], rows.x + np.log(rows.k)])
 
 
 def test_groups_merge_spellings_but_ids_do_not_guess(data):
     mixed = data.assign(g=data.g.mask(data.index % 5 == 0, data.g.str.upper()))
-    assert list(read(mixed, absorb="g", open_classes=True).absorbed[0]) == ["east", "north", "south west"]
+    assert list(read(mixed, by="g").groups[0]) == ["east", "north", "south west"]
     with pytest.raises(DataError, match="differ only in letter case"):
         read(mixed, cluster="g")

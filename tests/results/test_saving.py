@@ -311,3 +311,28 @@ def test_other_files_are_refused(study):
     for content, message in ((pickle.dumps(newer), "Upgrade"), (pickle.dumps([1]), "holds a list"), (b"", "cut short")):
         with pytest.raises(DataError, match=message):
             dg.load(io.BytesIO(content))
+
+
+@pytest.mark.parametrize(
+    ("formula", "options"),
+    [
+        ("score ~ x | author", {"pred": "score_llm"}),
+        ("score ~ x | z ~ hours + k", {"pred": "score_llm", "cluster": ["author", "k"], "engine": "formulaic"}),
+        ("score ~ x + g", {"pred": "score_llm", "strata": "kind", "drop_cols": ["g[T.c]"]}),
+        ("y ~ x", {"pred": None, "text": "text"}),
+        ("turnout ~ mean(half(score)) + income", {"pred": {"score": "score_llm"}, "unit": "author"}),
+        ("mean(y) ~ income", {"pred": {"y": "y_llm"}, "unit": "author"}),
+    ],
+)
+def test_panels_texts_and_units_come_back_without_their_names(study, formula, options):
+    half = lambda values: values / 2  # noqa: E731, F841
+    author = np.arange(len(study)) % 60
+    data = study.assign(author=[f"{SECRET} {each}" for each in author], turnout=np.sin(author), income=np.cos(author))
+    data = data.assign(kind=SECRET + data.g, text=SECRET + " " + data.y_llm.map({0: "bad", 1: "good"}) + " " + data.g)
+    res = dg.dsl_glm(formula, data, labeled="R", family="ols", **options)
+    found = reopened(res)
+    assert b"document" not in saved(res).replace(b"documents", b"")
+    assert_same_tables(found, res)
+    assert_allclose(found.fit(cov_type="HC0").tidy(), res.fit(cov_type="HC0").tidy(), rtol=1e-6)
+    if "|" not in formula or "~ hours" in formula:
+        assert_allclose(found.get_margeff().summary_frame(), res.get_margeff().summary_frame(), rtol=1e-6)
