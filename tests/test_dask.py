@@ -128,6 +128,20 @@ def test_only_the_columns_in_use_are_read(data):
     assert asked == {"y", "x", "y_llm", "pi"}
 
 
+@pytest.mark.parametrize("fits_in_cache", [True, False])
+def test_a_small_table_is_read_twice(data, monkeypatch, fits_in_cache):
+    reads = []
+
+    def read(half):
+        reads.append(half)
+        return data[half::2]
+
+    if not fits_in_cache:
+        monkeypatch.setattr("debiasglm.data.partitions.MOST_CACHED", 0)
+    assert_same(dg.dsl_glm, "y ~ x + g", dd.from_map(read, [0, 1], meta=data[:0]), data)
+    assert (reads.count(0) == 2) == fits_in_cache
+
+
 def test_a_table_that_is_mostly_labelled_is_not_collected(data, monkeypatch):
     monkeypatch.setattr("debiasglm.reading.table.MOST_GATHERED", 1000)
     with pytest.raises(DataError, match="More than 1,000 rows"):

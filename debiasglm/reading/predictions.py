@@ -45,6 +45,8 @@ class Prediction:
     def learn(cls, column: str, target: Codebook | None, main: bool, values: Values, labels: Array) -> Prediction:
         """Choose how to read a column from the labelled rows. A feature is compared with all true values."""
         made, classes = cls(column, target, main), _classes_of(target)
+        if _is_zero_one(target) and isinstance(values, np.ndarray) and _are_chances(values, labels):  # the usual case
+            return replace(made, on_scale=True, decoder=Decoder(classes=target, numbers=(0, 1)))
         if _are_numbers(values, target):
             codes = classes and target is classes and _are_codes(values, classes) and made._as_classes(values, labels)
             return codes or made._as_numbers(answers.as_numbers(values, labels), values, labels)
@@ -162,6 +164,11 @@ def _classes_of(target: Codebook | None) -> Codebook | None:
 def _is_zero_one(classes: Codebook | None) -> bool:
     """Whether the classes are no and yes, in that order, so that a probability lies between their positions."""
     return bool(classes and classes.kind == "binary" and list(map(columns.answer_key, classes.levels)) == [0, 1])
+
+
+def _are_chances(numbers: Array, labels: Array) -> bool:
+    """Whether numbers lie between 0 and 1, and nearer to the labels than to their opposites."""
+    return bool(numbers.min() >= 0 and numbers.max() <= 1 and np.abs(numbers - labels[:, 0]).mean() < 0.5)
 
 
 def _are_numbers(values: Values, target: Codebook | None) -> bool:
