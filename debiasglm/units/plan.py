@@ -70,11 +70,6 @@ class Plan:
                 "With unit=, the formula must aggregate the documents with mean() or sum(), as in 'turnout ~ "
                 "mean(hostile)'. For a regression on the documents themselves, pass cluster= instead."
             )
-        if spec.pi_unit is None and any("pi_unit" in table.columns for table in (documents, units) if table):
-            raise OptionError(
-                "The data has a column 'pi_unit', as after draw_sample(unit=), but the call does not use it. Pass "
-                "pi_unit='pi_unit'. If it is not the unit's probability of being drawn, rename or drop the column."
-            )
         plan = cls(spec, documents, units, formulas, {})
         return replace(plan, pred=plan._predictions())
 
@@ -90,8 +85,8 @@ class Plan:
 
     @property
     def pi_unit(self) -> str | float | None:
-        """A column's name, or one number."""
-        value = self.spec.pi_unit
+        """A column's name, or one number. It may be a column that the call has forgotten."""
+        value = "pi_unit" if self.spec.pi_unit is None and "pi_unit" in self.columns.names else self.spec.pi_unit
         if isinstance(value, str):
             return self.columns.require("pi_unit", value)
         return float(value) if isinstance(value, Real) else None if value is None else PI_UNIT

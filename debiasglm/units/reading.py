@@ -13,7 +13,7 @@ import pandas as pd
 from debiasglm.arrays import Array
 from debiasglm.data import columns
 from debiasglm.data.source import Source
-from debiasglm.errors import QUIET, DebiasError
+from debiasglm.errors import QUIET, DebiasError, SamplingError
 from debiasglm.formula.formula import Formula
 from debiasglm.learners.evidence import gathered, with_evidence
 from debiasglm.learners.text import read_with_text
@@ -64,7 +64,7 @@ class _Units:
         own, roles, arrays = plan.of_units()
         documents, pi_unit = read_documents(plan), plan.pi_unit
         frame, empty = unit_table(plan, documents[0], roles.required + [pi_unit] * isinstance(pi_unit, str), arrays)
-        draw = Draw.of(documents[0], _probabilities(pi_unit, frame))
+        draw = _draw(documents[0], _probabilities(pi_unit, frame), spec.pi_unit is not None)
         aggregates = Aggregates(plan.estimated, [Totals.of(each, **method) for each in documents], draw)
         if (lam := method.get("lam", "auto")) != "auto":
             aggregates = aggregates.shrunk(lam)
@@ -145,6 +145,16 @@ class _Units:
             made = tuple(replace(p, target=kind) if p.target is layout.outcome else p for p in layout.predictions)
             layout = replace(layout, outcome=kind, predictions=made)
         return replace(sample, layout=layout, noise=noise(found), labels_alone=(block, noise(alone)))
+
+
+def _draw(documents: Sample, pi_unit: Array | None, is_stated: bool) -> Draw:
+    draw = Draw.of(documents, pi_unit if is_stated else None)
+    if not (is_stated or pi_unit is None or draw.is_whole) and pd.Series(pi_unit).nunique() > 1:
+        raise SamplingError(
+            "The data has a column 'pi_unit' that varies, as after draw_sample(unit=), but the call does not use it. "
+            "Pass pi_unit='pi_unit'. If it is not the unit's probability of being drawn, rename or drop the column."
+        )
+    return draw
 
 
 def _probabilities(pi_unit: str | float | None, frame: pd.DataFrame) -> Array | None:
