@@ -60,7 +60,8 @@ def _is_affine(formula: Formula, expression: Expression, units: pd.DataFrame, es
     except DataError, ValueError, TypeError:  # as when a spline leaves its range, or the result is a class
         return False
     with np.errstate(all="ignore"):
-        return bool(np.all(np.abs(2 * behind + ahead - 3 * here) <= 1e-9 * np.abs(ahead).max(initial=0) < np.inf))
+        bend = np.abs(2 * behind + ahead - 3 * here).max(initial=0)
+    return bool(bend <= 1e-9 * np.abs(ahead).max(initial=0) < np.inf)
 
 
 def _refuse(cause: str, way_out: str) -> None:

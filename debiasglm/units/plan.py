@@ -60,9 +60,9 @@ class Plan:
 
     @classmethod
     def of(cls, spec: Spec, data: Any) -> Plan:
-        documents, units = Source.of(data), _unit_source(spec)
         if not isinstance(spec.unit, str):
             raise OptionError(f"unit= takes one column's name, not {type(spec.unit).__name__}. Join several into one.")
+        documents = Source.of(data)
         documents.require("unit", spec.unit)
         formulas = {each: _formula_of(each, spec, documents) for each in aggregates_in(spec.formula, spec.engine)}
         if not formulas:
@@ -70,7 +70,7 @@ class Plan:
                 "With unit=, the formula must aggregate the documents with mean() or sum(), as in 'turnout ~ "
                 "mean(hostile)'. For a regression on the documents themselves, pass cluster= instead."
             )
-        plan = cls(spec, documents, units, formulas, {})
+        plan = cls(spec, documents, _unit_source(spec), formulas, {})
         return replace(plan, pred=plan._predictions())
 
     @property
@@ -136,13 +136,13 @@ class Plan:
 def _unit_source(spec: Spec) -> Source | None:
     if (table := spec.unit_data) is None:
         return None
-    if isinstance(table, pd.DataFrame) and isinstance(spec.unit, str) and table.index.name == spec.unit:
+    if isinstance(table, pd.DataFrame) and table.index.name == spec.unit:
         table = table.reset_index(drop=spec.unit in table)
     try:
         source = Source.of(table)
     except OptionError as error:
         raise OptionError(f"unit_{error}") from None
-    if isinstance(spec.unit, str) and spec.unit not in source.columns:
+    if spec.unit not in source.columns:
         raise DataError(f"unit_data needs the column {spec.unit!r} too.{suggestion(spec.unit, source.columns)}")
     return source
 

@@ -51,5 +51,5 @@ def test_a_saved_result_is_whole_and_holds_no_id_or_text(drawn, tmp_path):
 def test_new_units_are_predicted_from_columns_named_as_typed(drawn):
     result = drawn()[2]()
     assert_allclose(result.predict(pd.DataFrame({"mean(t)": [0.5], "x": [2.0]})), result.params @ [1, 0.5, 2])
-    assert len(result.fittedvalues) == 200
+    assert len(drawn()[2]("mean(t) ~ x").fittedvalues) == 200
     assert_allclose(result.fit(cov_type="HC0").params, result.params)

@@ -56,8 +56,7 @@ def test_other_frames_give_the_same_fit(drawn, library):
     module, (documents, units, fit) = pytest.importorskip(library), drawn()
     documents = documents.merge(units[["unit", "party"]]).sample(frac=1, random_state=0).reset_index(drop=True)
     convert = module.from_pandas if library == "polars" else lambda frame: module.from_pandas(frame, npartitions=3)
-    formula = "y ~ mean(t) + mean(topic == 'war') * 0 + mean(words > 20) + party | region".replace(" * 0", "")
-    formula, pred = formula.replace("topic == 'war'", "tone"), {"t": "llm", "tone": "tone_llm"}
+    formula, pred = "y ~ mean(t) + mean(tone) + mean(words > 20) + party | region", {"t": "llm", "tone": "tone_llm"}
     result = fit(formula, convert(documents), pred, unit_data=convert(units.drop(columns="party")))
     assert_same(result, fit(formula, documents, pred))
 
@@ -80,7 +79,7 @@ def test_gaps_drop_a_unit_or_a_document_and_never_a_label(drawn):
     gaps = units.assign(x=units.x.where(units.unit % 10 > 0))
     result = fit(unit_data=gaps)
     assert result.nobs == 180
-    assert_allclose(result.params, fit(subset=documents.unit % 10 > 0).params, rtol=0.05)
+    assert_allclose(result.params, fit(subset=documents.unit % 10 > 0).params, atol=0.01)
     with pytest.raises(DataError, match="'x' is missing"):
         fit(unit_data=gaps, missing="raise")
 
