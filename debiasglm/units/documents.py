@@ -14,7 +14,7 @@ from debiasglm.learners.cross_fitting import cross_fitted
 from debiasglm.learners.default import Learnt
 from debiasglm.learners.label_model import LabelModel, PlugIn
 from debiasglm.learners.text import read_with_text
-from debiasglm.reading import Block, Sample
+from debiasglm.reading import Block, Codebook, Sample
 from debiasglm.units.plan import Plan
 
 _LABELED = "labeled="
@@ -40,7 +40,21 @@ def read_documents(plan: Plan) -> list[Sample]:
             f"Gaps in {listing(dict.fromkeys(observed))} leave the aggregates {listing(samples)} with different "
             "documents. Fill the gaps, or leave those documents out with subset=."
         )
-    return [samples[each.argument] for each in plan.estimated]
+    return [_as_binary(samples[each.argument]) for each in plan.estimated]
+
+
+def with_outcome(sample: Sample, outcome: Codebook) -> Sample:
+    """The sample with its outcome, encoded as before, taken for another kind."""
+    layout = sample.layout
+    predictions = tuple(replace(p, target=outcome) if p.target is layout.outcome else p for p in layout.predictions)
+    return replace(sample, layout=replace(layout, outcome=outcome, predictions=predictions))
+
+
+def _as_binary(sample: Sample) -> Sample:
+    """Labels of 0 and 1 as classes, which a classifier can learn and whose accuracy can be told."""
+    outcome = sample.layout.outcome
+    is_binary = outcome.zero_or_one and all(0 <= p.mean[0] <= 1 for p in sample.layout.predictions if p.main)
+    return with_outcome(sample, Codebook(outcome.name, "binary", (0, 1))) if is_binary else sample
 
 
 def _jointly_labeled(plan: Plan) -> tuple[Any, Any]:

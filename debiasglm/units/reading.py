@@ -22,7 +22,7 @@ from debiasglm.reading import Codebook, Prediction, Sample, Spec, read_sample
 from debiasglm.reading.positions import kept_rows
 from debiasglm.reading.sample import Noise
 from debiasglm.units.aggregates import Aggregates
-from debiasglm.units.documents import Totals, read_documents
+from debiasglm.units.documents import Totals, read_documents, with_outcome
 from debiasglm.units.draws import Draw
 from debiasglm.units.linearity import outcome_of, refuse_nonlinear
 from debiasglm.units.plan import LEARNT, PREDICTED, Plan, refuse_without_unit
@@ -142,9 +142,8 @@ class _Units:
         if layout.outcome_is_predicted and self.spec.outcome != "number":
             kind = Codebook(layout.outcome.name, "share" if self.spec.outcome == "binary" else self.spec.outcome)
             kind.encode_true(outcome(found.by_name(found.extrapolated[chosen])))  # which checks the range
-            made = tuple(replace(p, target=kind) if p.target is layout.outcome else p for p in layout.predictions)
-            layout = replace(layout, outcome=kind, predictions=made)
-        return replace(sample, layout=layout, noise=noise(found), labels_alone=(block, noise(alone)))
+            sample = with_outcome(sample, kind)
+        return replace(sample, noise=noise(found), labels_alone=(block, noise(alone)))
 
 
 def _draw(documents: Sample, pi_unit: Array | None, is_stated: bool) -> Draw:
