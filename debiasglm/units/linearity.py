@@ -66,6 +66,6 @@ def _is_affine(formula: Formula, expression: Expression, units: pd.DataFrame, es
 
 def _refuse(cause: str, way_out: str) -> None:
     raise IdentificationError(
-        f"{cause}, which a sample of each unit's documents cannot identify. Label whole units, as draw_sample(unit=) "
-        f"does for such a model, or {way_out}."
+        f"{cause}, which a sample of each unit's documents cannot identify. Label whole units, as draw_sample() "
+        f"does with unit= and cluster=, or {way_out}."
     )

@@ -12,6 +12,7 @@ import pandas as pd
 
 from debiasglm.arrays import Array
 from debiasglm.data import columns
+from debiasglm.data.partitions import Partitions
 from debiasglm.data.source import Source
 from debiasglm.errors import QUIET, DebiasError, SamplingError
 from debiasglm.formula.formula import Formula
@@ -94,6 +95,9 @@ class _Units:
             self._with_exact_evidence(sample, kept),
             dropped=sample.dropped + self.empty,
             documents=(int(draw.sizes[kept].sum()), int(draw.counts[kept].sum())),
+            sources=tuple(
+                replace(each, blocks=Partitions([])) for each in {id(s.labeled): s for s in self.documents}.values()
+            ),
             pasted=tuple(dict.fromkeys(name for each in self.documents for name in each.pasted)),
         )
         return sample if draw.is_whole else self._with_noise(sample, kept)

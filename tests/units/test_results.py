@@ -53,3 +53,14 @@ def test_new_units_are_predicted_from_columns_named_as_typed(drawn):
     assert_allclose(result.predict(pd.DataFrame({"mean(t)": [0.5], "x": [2.0]})), result.params @ [1, 0.5, 2])
     assert len(drawn()[2]("mean(t) ~ x").fittedvalues) == 200
     assert_allclose(result.fit(cov_type="HC0").params, result.params)
+
+
+def test_a_result_outlives_the_callers_functions_and_edits_of_the_unit_table(drawn, tmp_path):
+    _, units, fit = drawn()
+    result = fit("mean(t) ~ x + mean(shorten(words))", eval_env={"shorten": np.sqrt})
+    expected = fit("mean(t) ~ x + mean(np.sqrt(words))", cluster="region")
+    units["x"] = 0.0
+    assert_allclose(result.fittedvalues, expected.fittedvalues, atol=0.01)
+    assert_allclose(result.fit(cov_type="cluster", cov_kwds={"groups": "region"}).bse, expected.bse)
+    result.save(tmp_path / "fit")
+    assert_allclose(dg.load(tmp_path / "fit").power([900]), result.power([900]))
