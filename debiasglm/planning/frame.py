@@ -49,7 +49,7 @@ class SamplingFrame:
         if sizes and learnt:
             trust = 1 / (1 + _LABELS_FOR_HALF / np.count_nonzero(earlier.labeled))
             mixed = (1 - trust) * relative(sizes.variance) ** 2 + trust * relative(learnt.variance) ** 2
-            sizes = Sizes(mixed, sizes.places)
+            sizes = Sizes(mixed, learnt.places)
 
         # A unit drawn now weighs stake / chance, so Neyman's rule makes its chance proportional to stake * size.
         wanted = stake * self._chances(sizes, total) if sizes else np.ones(len(stake))

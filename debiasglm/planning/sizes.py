@@ -18,6 +18,7 @@ from debiasglm.reading import Sample
 
 _ROWS, _ROWS_PER_COLUMN = 5000, 50
 _GOLDEN = (np.sqrt(5) - 1) / 2
+_OUTCOME_FIRST = 3  # errors differ more between answers than along any one term
 _MOST_AXES = 8  # neighbours mean little in more dimensions than this
 
 
@@ -81,7 +82,7 @@ class Atlas:
         directions = self.axes.T @ directions.T
         directions /= np.maximum(np.sqrt(np.einsum("pn,pn->n", directions, directions)), 1e-300)
         outcome = np.clip((expected.T[:_MOST_AXES] - self.least) / self.span, -1, 1)
-        return (127 * np.vstack([directions, outcome])).astype(np.int8).T
+        return (127 * np.vstack([directions / _OUTCOME_FIRST, outcome])).astype(np.int8).T
 
 
 def _subsample(sample: Sample) -> tuple[Block, Array]:
