@@ -46,7 +46,7 @@ class VariablePrior:
             inputs, roles, answers = zip(*prior._inputs(rows), strict=True)
             labels = Labels((1 - _DOUBT) * y + _DOUBT * typical, weight, Grouping())
             with suppress(NoRoot):
-                if target.kind == "binary" or target.zero_or_one:
+                if target.width == 1 and y.min() >= 0 and y.max() <= 1:
                     return replace(prior, background=BinaryLearner.fit(inputs, roles, labels))
                 return replace(prior, background=learn(target.kind, inputs, roles, list(answers), labels))
         return prior
@@ -65,10 +65,13 @@ class VariablePrior:
             return usual, variance
         opinions, doubt = ensemble.opinions(block), _DOUBT * (1 + _CONFIDENCE * (1 - 2 * ensemble.sureness(block)))
         doubt = np.where(ensemble.unanswered(block), 1 / len(opinions), doubt)[:, None]
-        if not ensemble.target.discrete:
-            # Models that differ from each other also differ from the truth, but less reliably than for labels.
-            variance = doubt * (variance + opinions.var(axis=0))
-        return (1 - doubt) * opinions.mean(axis=0) + doubt * usual, variance
+        mean = (1 - doubt) * opinions.mean(axis=0) + doubt * usual
+        if ensemble.target.discrete:
+            return mean, variance
+        if isinstance(self.background, BinaryLearner):
+            return mean, np.maximum(mean * (1 - mean), 0)
+        # Models that differ from each other also differ from the truth, but less reliably than for labels.
+        return mean, doubt * (variance + opinions.var(axis=0))
 
     def nodes(self, mean: Array, variance: Array, steps: Array) -> list[Node]:
         target = self.ensemble.target

@@ -2,24 +2,30 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from debiasglm.api import caller_namespace
+from debiasglm.arrays import Array
 from debiasglm.data.source import Source
 from debiasglm.errors import DataError, DebiasError, FewLabelsWarning, IdentificationError, OptionError, warn
 from debiasglm.fitting.call import Call
 from debiasglm.inference.solver import NoRoot
+from debiasglm.learners.label_model import LabelModel
 from debiasglm.methods.dsl import DSL
 from debiasglm.methods.fit import regression_of
+from debiasglm.methods.identification import check_model
 from debiasglm.methods.regression import Regression
-from debiasglm.moments import get_family
+from debiasglm.moments import Family, get_family
 from debiasglm.planning import tables
+from debiasglm.planning.aggregates import Documents
 from debiasglm.planning.frame import FLOOR, SamplingFrame
 from debiasglm.planning.sizes import Sizes, sizes_of
+from debiasglm.planning.two_stage import two_stage_draw
 from debiasglm.reading import Sample, Spec
 from debiasglm.reading.spec import column_list
 
@@ -37,10 +43,12 @@ def draw_sample(
     target: str | Sequence[str] | None = None,
     strata: str | Sequence[str] | None = None,
     cluster: str | None = None,
+    unit: str | None = None,
+    unit_data: Any = None,
     uniform: bool = False,
     floor: float | None = None,
     seed: Any = None,
-    columns: tuple[str, str] | None = None,
+    columns: Sequence[str] | None = None,
     overwrite: bool = False,
     text: Any = None,
     features: Any = None,
@@ -66,7 +74,7 @@ def draw_sample(
         The predictions, as for `dsl_glm`. Further models, probabilities and confidences all help to find the
         uncertain rows.
     n : int
-        How many rows to draw, or clusters if `cluster` is given.
+        How many rows (documents) to draw, or clusters if `cluster` is given.
     labeled, pi : str, optional
         The marks and probabilities of earlier waves, to which `n` more rows are added. The marked rows must have
         their labels. For a uniform pilot, `pi` may be a number or left out. Without `labeled`, no label is read.
@@ -79,6 +87,9 @@ def draw_sample(
         Columns whose groups each get their due share of the draw, to within one, and at least one in a first wave.
     cluster : str, optional
         A column whose groups are labelled whole. Pass it to the fitting function too.
+    unit, unit_data : optional
+        For a regression on aggregates, as for `dsl_glm`. Units are drawn first and documents within them second, in
+        a single wave. A model that is not linear in its aggregates needs whole units: pass the column as `cluster` too.
     uniform : bool
         Give all rows or clusters the same probability: a simple random sample, or a proportional one with `strata`.
     floor : float, default 0.3
@@ -87,6 +98,7 @@ def draw_sample(
         Makes the draw reproducible.
     columns : (str, str), optional
         The names of the two columns to write. Default: those of `labeled` and `pi`, or else ``("R", "pi")``.
+        With `unit`, a third name replaces ``"pi_unit"``.
     overwrite : bool
         Allow those columns to replace existing ones.
     text, features, weights, offset, exposure, absorb, missing, engine
@@ -97,7 +109,8 @@ def draw_sample(
     DataFrame
         A copy of `data`, of the same kind, with the boolean column ``R`` and the column ``pi``. After one wave ``pi``
         is each row's probability of being drawn. After more, it is the number that gives ``R / pi`` a mean of 1 on
-        every row, which is what keeps the estimate unbiased.
+        every row, which is what keeps the estimate unbiased. With `unit`, ``pi_unit`` is the probability of the row's
+        unit; pass it to the fitting function too.
 
     Examples
     --------
@@ -113,11 +126,12 @@ def draw_sample(
     300
     """
     options = {"features": features, "weights": weights, "offset": offset, "exposure": exposure, "absorb": absorb}
-    spec = Spec(formula, pred, labeled, pi, cluster=cluster, text=text, missing=missing, engine=engine, **options)
-    spec = replace(spec, outcome=get_family(family, q).outcome, namespace=caller_namespace())
+    options |= {"cluster": cluster, "text": text, "unit": unit, "unit_data": unit_data, "engine": engine}
+    spec = Spec(formula, pred, labeled, pi, missing=missing, namespace=caller_namespace(), **options)
+    spec = replace(spec, outcome=get_family(family, q).outcome)
     terms, layers = column_list("target", target), column_list("strata", strata)
-    _check_options(spec, terms, uniform, floor)
-    source, floor = Source.of(data), FLOOR if floor is None else floor
+    _check_options(spec, terms, layers, uniform, floor)
+    source = Source.of(data)
     names = tables.output_names(source.columns, columns, spec, overwrite)
     named: dict[str, list[Any]] = {"strata": layers, "cluster": [cluster], "labeled": [labeled], "pi": [pi]}
     table, lengths = tables.collect(
@@ -125,34 +139,81 @@ def draw_sample(
     )
     if not len(table):
         raise DataError("The data has no rows to draw from.")
-    earlier = None if labeled is None else tables.read_waves(spec, table)
+    goal = _Goal(Call(DSL(), spec, data, family, q), terms, FLOOR if floor is None else floor, uniform)
+    new = _in_one_stage(goal, table, layers, n, seed) if unit is None or cluster else _in_two(goal, len(table), n, seed)
+    return tables.with_columns(data, dict(zip(names, new, strict=False)), lengths)
 
-    units = np.arange(len(table)) if cluster is None else tables.group_codes("cluster", [cluster], table)
-    unit_strata = tables.group_codes("strata", layers, table)
-    if cluster is not None:
-        unit_strata = tables.strata_of_units(unit_strata, units, cluster)
-    available = len(unit_strata) if earlier is None else int(earlier.open_units(units).sum())
-    least = 1 if earlier else unit_strata.max() + 1
-    n = _checked_count(n, available, least, "rows" if cluster is None else "clusters")
-    random = _generator(seed, 0 if earlier is None else int(earlier.labeled.sum()))
 
-    call, blind = Call(DSL(), spec, data, family, q), replace(spec, labeled=False, pi=None, cluster=None)
+@dataclass(frozen=True)
+class _Goal:
+    """The regression that the labels are for, and how closely the draw is to follow it."""
 
-    def measured(spec: Spec, sample: Sample, learner: Any = None) -> Sizes:
-        sizes = sizes_of(sample, model, terms, floor, learner)
-        if cluster is None and not sample.dropped:
+    call: Call
+    target: list[str]
+    floor: float
+    uniform: bool
+
+    @property
+    def blind(self) -> Spec:
+        """How to read the table without its labels."""
+        pi_unit = None if self.call.spec.unit is None else 1.0
+        return replace(self.call.spec, labeled=False, pi=None, pi_unit=pi_unit, cluster=None)
+
+    @property
+    def family(self) -> Family:
+        return get_family(self.call.family, self.call.q)
+
+    def documents(self) -> Documents:
+        whole = self.call.spec.cluster is not None
+        return Documents.read(self.blind, self.call.data, self.family, self.target, self.floor, whole)
+
+    def prior_sizes(self, units: Array) -> Sizes | None:
+        """Each row's or cluster's size by the predictions alone. A uniform draw's model is checked all the same."""
+        if self.call.spec.unit is not None:
+            documents = self.documents()
+            return None if self.uniform else documents.sizes.by_unit(units[documents.positions], units.max() + 1)
+        sample = replace(self.call, spec=self.blind).read()[0]
+        _check_model(sample, self.family)
+        return None if self.uniform else self._sizes(self.blind, sample, None, units)
+
+    def learnt_sizes(self, units: Array) -> Sizes | None:
+        """The same by the labels so far, if they can tell."""
+        if self.call.spec.unit is None and (regression := _learn(self.call, self.uniform)):
+            return self._sizes(self.call.spec, regression.informed, regression.learner, units)
+        return None
+
+    def _sizes(self, spec: Spec, sample: Sample, model: LabelModel | None, units: Array) -> Sizes:
+        sizes = sizes_of(sample, self.family, self.target, self.floor, model)
+        if self.call.spec.cluster is None and not sample.dropped:
             return sizes
-        return sizes.by_unit(units[tables.positions(spec, source, sample)], len(unit_strata))
+        return sizes.by_unit(units[tables.positions(spec, Source.of(self.call.data), sample)], units.max() + 1)
 
-    sample, model = replace(call, spec=blind).read()
-    frame = SamplingFrame(units, unit_strata, None if uniform else measured(blind, sample), floor)
-    if earlier is None:
-        drawn = frame.first_wave(n, random)
-    else:
-        regression = _learn(call, uniform)
-        learnt = measured(spec, regression.informed, regression.learner) if regression else None
-        drawn = frame.further_wave(earlier, learnt, n, random)
-    return tables.with_columns(data, {names[0]: drawn.labeled, names[1]: drawn.pi}, lengths)
+
+def _in_one_stage(goal: _Goal, table: pd.DataFrame, layers: list[str], n: Any, seed: Any) -> list[Array]:
+    """Draw rows or whole clusters. A unit's probability is then that of its rows."""
+    spec, cluster = goal.call.spec, goal.call.spec.cluster
+    earlier = None if spec.labeled is None else tables.read_waves(spec, table)
+    units, strata = np.arange(len(table)), tables.group_codes("strata", layers, table)
+    if cluster is not None:
+        units = tables.group_codes("cluster", [cluster], table)
+        strata = tables.strata_of_units(strata, units, cluster)
+    available = len(strata) if earlier is None else int(earlier.open_units(units).sum())
+    n = _checked_count(n, available, 1 if earlier else strata.max() + 1, "rows" if cluster is None else "clusters")
+    random = _generator(seed, 0 if earlier is None else int(earlier.labeled.sum()))
+    frame = SamplingFrame(units, strata, goal.prior_sizes(units), goal.floor)
+    drawn = frame.further_wave(earlier, goal.learnt_sizes(units), n, random) if earlier else frame.first_wave(n, random)
+    return [drawn.labeled, drawn.pi, drawn.pi]
+
+
+def _in_two(goal: _Goal, size: int, n: Any, seed: Any) -> list[Array]:
+    """Draw units, then documents. One that the formula drops has no probability."""
+    documents = goal.documents()
+    n = _checked_count(n, len(documents.unit), 1, "documents")
+    drawn = two_stage_draw(documents, n, None if goal.uniform else goal.floor, _generator(seed, 0))
+    columns = [np.zeros(size, bool), np.full(size, np.nan), np.full(size, np.nan)]
+    for column, values in zip(columns, drawn, strict=True):
+        column[documents.positions] = values
+    return columns
 
 
 def _learn(call: Call, uniform: bool) -> Regression | None:
@@ -173,7 +234,16 @@ def _learn(call: Call, uniform: bool) -> Regression | None:
     return None
 
 
-def _check_options(spec: Spec, target: list[str], uniform: bool, floor: Any) -> None:
+def _check_model(sample: Sample, family: Family) -> None:
+    """Refuse a model that no labels could fit, but not for its lack of them."""
+    try:
+        check_model(sample, family)
+    except ValueError as error:
+        if isinstance(error, OptionError):
+            raise
+
+
+def _check_options(spec: Spec, target: list[str], strata: list[str], uniform: bool, floor: Any) -> None:
     if uniform and (target or floor is not None):
         raise OptionError("uniform=True gives all rows one probability, so target= and floor= cannot apply.")
     if floor is not None and not (isinstance(floor, Real) and 0 < float(floor) <= 1):
@@ -182,6 +252,19 @@ def _check_options(spec: Spec, target: list[str], uniform: bool, floor: Any) -> 
         raise OptionError("pi= describes earlier waves, so it needs labeled=. To name the new columns, use columns=.")
     if not isinstance(spec.cluster, str | None):
         raise OptionError(f"cluster= takes the name of one column, not {type(spec.cluster).__name__}.")
+    if isinstance(spec.labeled, bool | np.bool_):
+        raise OptionError(f"labeled={spec.labeled} marks no earlier wave. Pass that wave's column, or leave it out.")
+    if spec.unit is not None and spec.cluster is None:
+        whole = f"To draw whole units instead, pass cluster={spec.unit!r} too."
+        if spec.labeled is not None:
+            raise OptionError(
+                "A draw of units and then documents cannot take a further wave, as the fit needs the chances of a "
+                f"single draw. Draw all the documents at once. {whole}"
+            )
+        if strata:
+            raise OptionError(
+                f"With unit=, the draw is stratified by the units' sizes, so strata= cannot apply. {whole}"
+            )
 
 
 def _checked_count(n: Any, available: int, strata: int, unit: str) -> int:

@@ -40,7 +40,7 @@ class Sizes:
 
 def sizes_of(sample: Sample, family: Family, target: list[str], floor: float, model: LabelModel | None = None) -> Sizes:
     """The sizes under a model of the labels; by default under the prior, hedged against its being wrong."""
-    rows, counts = _subsample(sample)
+    rows, counts = subsample(sample)
     model = model or Prior.of(sample.layout, rows, family.linear_in_outcome)
     models = [model, replace(model, useless=True)] if isinstance(model, Prior) else [model]
     influences = [Influence.of(each, rows, family, target) for each in models]
@@ -85,7 +85,7 @@ class Atlas:
         return (127 * np.vstack([directions / _OUTCOME_FIRST, outcome])).astype(np.int8).T
 
 
-def _subsample(sample: Sample) -> tuple[Block, Array]:
+def subsample(sample: Sample) -> tuple[Block, Array]:
     """Rows that stand for all, with the rare and outlying ones among them, and how many each stands for."""
     width = len(sample.layout.names)
     rate = 2.0 if sample.absorbed else max(_ROWS, _ROWS_PER_COLUMN * width) / sample.nobs

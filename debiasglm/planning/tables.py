@@ -56,24 +56,34 @@ def with_columns(data: Any, new: dict[str, Array], lengths: list[int]) -> Any:
     return frame.with_columns(nw.new_series(name, values, backend=backend) for name, values in new.items()).to_native()
 
 
-def output_names(present: list[Any], names: Any, spec: Spec, overwrite: bool) -> tuple[str, str]:
+def with_blanks(data: Any, names: list[str]) -> Any:
+    """The table with an empty column for each of some names that it lacks."""
+    source = Source.of(data)
+    absent = [name for name in names if name not in source.columns]
+    if isinstance(source.data, nw.DataFrame | nw.LazyFrame):
+        return source.data.with_columns(nw.lit(None, nw.Float64).alias(name) for name in absent).to_native()
+    return source.data.assign(**dict.fromkeys(absent, np.nan))
+
+
+def output_names(present: list[Any], names: Any, spec: Spec, overwrite: bool) -> list[str]:
     """The columns for the marks and the probabilities. A further wave updates those that it was given."""
-    if names is None:
-        names = [given if isinstance(given, str) else usual for given, usual in ((spec.labeled, "R"), (spec.pi, "pi"))]
-    if not (isinstance(names, list | tuple) and all(isinstance(name, str) for name in names) and len(names) == 2):
-        raise OptionError(f"columns={names!r} must be two names, such as ('R', 'pi').")
-    if names[0] == names[1]:
-        raise OptionError(f"The marks and the probabilities cannot both go in the column {names[0]!r}.")
-    asked = [
-        isinstance(given, str) and given == name for name, given in zip(names, (spec.labeled, spec.pi), strict=True)
-    ]
-    taken = [name for name, is_asked in zip(names, asked, strict=True) if name in present and not is_asked]
+    given = [name if isinstance(name, str) else None for name in (spec.labeled, spec.pi)]
+    usual = [given[0] or "R", given[1] or "pi", *["pi_unit"] * (spec.unit is not None)]
+    names = usual if names is None else names
+    if not (
+        isinstance(names, list | tuple) and all(isinstance(n, str) for n in names) and 2 <= len(names) <= len(usual)
+    ):
+        raise OptionError(f"columns={names!r} must be two names, such as ('R', 'pi'), or three with unit=.")
+    if len(set(names := [*names, *usual[len(names) :]])) < len(names):
+        raise OptionError(f"The marks and the probabilities need a column each, but are to go in {listing(names)}.")
+    given.append(None if spec.labeled is None else names[-1])
+    taken = [name for name, own in zip(names, given, strict=False) if name in present and name != own]
     if taken and not overwrite:
         raise DataError(
             f"The data already has {listing(taken)}. To add a wave to that sample, pass labeled={names[0]!r} and "
             f"pi={names[1]!r}. Otherwise choose other names with columns=, or pass overwrite=True."
         )
-    return names[0], names[1]
+    return names
 
 
 def read_waves(spec: Spec, frame: pd.DataFrame) -> Waves:
@@ -105,8 +115,3 @@ def strata_of_units(strata: Array, units: Array, cluster: Any) -> Array:
             "columns that are constant within each."
         )
     return by_unit
-
-
-def as_pandas(data: Any) -> pd.DataFrame:
-    source = Source.of(data)
-    return source.data if isinstance(source.data, pd.DataFrame) else collect(source, source.columns)[0]
