@@ -1,5 +1,9 @@
 """A Dask frame gives the fit of the same rows in memory, or an error, and is never collected."""
 
+import warnings
+from concurrent.futures import ThreadPoolExecutor
+from itertools import product
+
 import dask
 import dask.dataframe as dd
 import numpy as np
@@ -179,3 +183,16 @@ def test_the_rows_cannot_be_collected(data):
 def test_what_cannot_run_raises(data, formula, options, error, words):
     with pytest.raises(error, match=words):
         dg.dsl_glm(formula, partitioned(data), **{"pred": "y_llm", "pi": "pi"} | options)
+
+
+def test_fits_in_threads_leave_the_process_as_it_was(data):
+    def fit(case):
+        dg.dsl_glm("y ~ np.exp(w) + C(k // 2)", case[0], "y_llm", pi="pi", engine=case[1])
+
+    cases = list(product([data, dd.from_pandas(data, 2)], ["patsy", "formulaic"]))
+    for case in cases:  # imports may add filters of their own
+        fit(case)
+    before = list(warnings.filters), repr(dask.config.config)
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(fit, cases * 3))
+    assert (list(warnings.filters), repr(dask.config.config)) == before

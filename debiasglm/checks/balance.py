@@ -17,6 +17,8 @@ from debiasglm.data.columns import Values
 
 FALSE_ALARMS = 1e-6
 GAPS = "is missing"
+#: A level that is not tested, since the labelled rows themselves decided what falls into it.
+OTHERS = "is something else"
 
 
 @dataclass(frozen=True)
@@ -30,7 +32,7 @@ class Indicators:
         cuts: dict[str, list[tuple[str, object]]] = {}
         for name, values in labeled.items():
             if isinstance(values, pd.Categorical):
-                cuts[name] = [("is", level) for level in values.categories.tolist()]
+                cuts[name] = [("is", level) for level in values.categories.tolist() if level != OTHERS]
             elif values.dtype.kind in "biufmM":
                 cuts[name] = [(GAPS, None)] * (name not in complete)
                 if len(known := values[values == values]):

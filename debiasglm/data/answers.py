@@ -148,7 +148,7 @@ def as_words(decoder: Decoder, answers: Values) -> tuple[Decoder, tuple[Any, ...
     """Give each of the commonest answers a position, and leave its meaning to the learner."""
     keys, sizes = decoder.tally(answers)
     levels = decoder.classes.levels if decoder.classes else ()
-    common = sorted(np.flatnonzero(sizes > 1), key=lambda group: (-sizes[group], str(keys[group])))[:_MOST_WORDS]
+    common = sorted(np.flatnonzero(sizes >= _RECURS), key=lambda group: (-sizes[group], str(keys[group])))[:_MOST_WORDS]
     words = [keys[group] for group in common]
     meanings = dict.fromkeys(map(Spelt, range(len(levels))), np.nan) | {word: float(i) for i, word in enumerate(words)}
     return replace(decoder, meanings=meanings), tuple(levels[w.place] if isinstance(w, Spelt) else w for w in words)

@@ -76,10 +76,13 @@ def _watched(
     watched |= {name: chunk.options[name] for name in ("weights", "offset", "exposure") if name in chunk.options}
     for group, codes in zip(groups, chunk.options["by"], strict=True):
         watched[group.name] = pd.Categorical.from_codes(codes, group.index, validate=False)
-    for prediction, values in zip(predictions, chunk.decoded, strict=True):
+    for prediction, said, values in zip(predictions, chunk.answers, chunk.decoded, strict=True):
         if levels := prediction.levels:
-            names = pd.Index([*levels, balance.GAPS], object)
-            values = pd.Categorical.from_codes(np.fmin(values, len(levels)).astype(np.int8), names, validate=False)
+            codes = np.fmin(values, len(levels)).astype(np.int8)
+            if prediction.words:
+                codes += np.isnan(values) & pd.notna(said)
+            names = pd.Index([*levels, balance.GAPS, balance.OTHERS], object)
+            values = pd.Categorical.from_codes(codes, names, validate=False)
         watched.setdefault(prediction.column, values)
     return watched
 

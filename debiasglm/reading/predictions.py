@@ -53,10 +53,11 @@ class Prediction:
         if target is None:
             return made._as_words(Decoder(), values)
         worded = answers.by_wording(values, classes, labels)
-        if target.width == 1 and (inside := answers.as_numbers(values, labels)).excerpt.pattern:
+        scale = to_plain(labels)[:, None].astype(float)
+        if target.kind != "classes" and (inside := answers.as_numbers(values, scale)).excerpt.pattern:
             numbers = inside(values)  # such as the 4 of "Rating: 4/5"
-            is_graded = not classes or len(pd.unique(numbers)) > 3
-            if is_graded and outliers.correlation(numbers, labels) > 0.75 * answers.explained(worded, values, labels):
+            is_graded = not classes or len(pd.unique(numbers)) > len(classes.levels) + 1
+            if is_graded and outliers.correlation(numbers, scale) > 0.75 * answers.explained(worded, values, scale):
                 return made._as_numbers(inside, values, labels)
         return (classes and made._as_classes(values, labels, worded)) or made._as_words(worded, values)
 
@@ -122,14 +123,14 @@ class Prediction:
         if len(usable) == len(decoded) or (self.words and not self.target):
             return total, 0, 0, {}
         said = Counter(columns.counts(values[gaps]))
-        commas = sum(_with_commas(said).values()) if self.decoder.numbers else 0
+        commas = sum(_with_commas(said, self.target).values()) if self.decoder.numbers else 0
         return total, len(decoded) - len(usable), commas, dict(said.most_common(_MOST_SAID))
 
     def tallied(self, tally: Tally, size: int, labeled: Array) -> Prediction:
         """This prediction with its tally over all rows, checked against its decoded `labeled` rows."""
         total, unusable, commas, said = tally
         if 20 * commas > size:  # too many to be slips of the model
-            columns.refuse_text(self.column, _with_commas(said), count=commas)
+            columns.refuse_text(self.column, _with_commas(said, self.target), count=commas)
         if unusable == size:
             expected = listing(self.target.levels) if self.target and self.target.discrete else "numbers"
             found = f"It has {listing(said)}, and the labels are {expected}." if said else "It is empty."
@@ -172,11 +173,11 @@ def _are_chances(numbers: Array, labels: Array) -> bool:
 
 
 def _are_numbers(values: Values, target: Codebook | None) -> bool:
-    """Whether most answers are numbers. Among several classes, "1,2" is two answers and has no decimal comma."""
+    """Whether most answers are numbers."""
     if not isinstance(values, pd.Categorical):
         return True
     said = columns.counts(values)
-    commas = {} if target and target.width > 1 else _with_commas(said)
+    commas = _with_commas(said, target)
     return 2 * sum(n for v, n in said.items() if v in commas or isinstance(columns.key(v), float)) >= sum(said.values())
 
 
@@ -197,5 +198,7 @@ def _mostly(valid: Array, counts: Array) -> bool:
     return bool(4 * counts[~valid].sum() <= counts[valid].sum() or np.count_nonzero(~valid) == 1 < valid.sum())
 
 
-def _with_commas(counts: dict[Any, int]) -> dict[Any, int]:
-    return {value: count for value, count in counts.items() if isinstance(value, str) and _WITH_COMMA.fullmatch(value)}
+def _with_commas(counts: dict[Any, int], target: Codebook | None) -> dict[Any, int]:
+    """The answers that have a decimal comma. Where 1 and 2 are classes, "1,2" is two answers instead."""
+    found = {v: count for v, count in counts.items() if isinstance(v, str) and _WITH_COMMA.fullmatch(v)}
+    return {v: n for v, n in found.items() if not (target and all(target.position(part) >= 0 for part in v.split(",")))}

@@ -148,3 +148,11 @@ def test_real_tails_stay(tail):
         )
         lost += read("y ~ 1", table, "llm", "number").layout.predictions[0].unusable > 0
     assert lost == 0
+
+
+def test_many_rare_answers_raise_no_false_alarm(data):
+    """The commonest words are chosen on the labelled rows, so they are commoner there than elsewhere."""
+    random = np.random.default_rng(0)
+    table = pd.concat([data.assign(R=data.R * (copy == 0)) for copy in range(10)], ignore_index=True)
+    table["said"] = [f"w{word}" for word in random.integers(400, size=len(table))]
+    assert len(read("topic ~ x", table, "said", "classes").layout.predictions[0].words) > 20

@@ -37,7 +37,7 @@ def test_a_polars_condition_as_subset(data, fit, same):
 
 def test_long_ids_with_gaps_stay_distinct(data, convert):
     ids = data.assign(id=(2**60 + data.k.astype("Int64")).mask(data.index == 0))
-    assert len(read_sample(Spec("y ~ x", "y_llm", cluster="id"), convert(ids)).clusters) == 4
+    assert len(read_sample(Spec("y ~ x", "y_llm", cluster="id"), convert(ids)).cluster_ids[0]) == 4
 
 
 def test_an_enum_keeps_its_order_and_a_categorical_is_sorted(data):
@@ -56,3 +56,10 @@ def test_other_columns_are_never_computed(data, fit, same):
 def test_new_rows(data, convert):
     layout = read_sample(Spec("y ~ center(x) * g + b", "y_llm"), data).layout
     np.testing.assert_array_equal(layout.matrix(convert(data[:9])), layout.matrix(data[:9]))
+
+
+def test_polars_wide_integers(data):
+    wide = pl.from_pandas(data).with_columns(pl.col("k").cast(pl.Int128), id=pl.col("k").cast(pl.Int128) * 10**25)
+    sample = read_sample(Spec("y ~ k", "y_llm", cluster="id"), wide)
+    np.testing.assert_array_equal(sample.labeled.clusters[0], data.k[data.R == 1] - 1)
+    np.testing.assert_allclose(sample.labeled.x, read_sample(Spec("y ~ k", "y_llm"), data).labeled.x)
