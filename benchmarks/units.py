@@ -130,10 +130,11 @@ def uncorrected(documents, units):
 
 
 def speed(args):
-    for count in (500, 50_000):
+    for count, ids in ((500, int), (50_000, int), (50_000, "county {}".format)):
         random = np.random.default_rng(args.seed)
         documents, units = simulate(random, count)
         documents, options = draw(documents, "two-stage", max(600, count // 25), random)
+        documents, units = (table.assign(unit=table.unit.map(ids)) for table in (documents, units))
         options |= {"family": "ols", "unit": "unit", "unit_data": units}
         calls = {"groupby and smf.ols": partial(uncorrected, documents, units)}
         calls |= {name: partial(fit, "y ~ mean(t) + x", documents, "llm", **options) for name, fit in METHODS.items()}
@@ -144,7 +145,7 @@ def speed(args):
                 call()
                 times[name].append(time.process_time() - start)
         best = pd.Series(times).map(np.median)
-        print(f"{len(documents):,} documents in {count:,} units")
+        print(f"{len(documents):,} documents in {count:,} units, with ids such as {ids(7)!r}")
         print(pd.DataFrame({"seconds": best, "ratio": best / best.iloc[0]}).round(3))
 
 

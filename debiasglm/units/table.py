@@ -15,6 +15,7 @@ from debiasglm.errors import DataError, listing, rows
 from debiasglm.formula import transforms
 from debiasglm.formula.expressions import INDEX, Columns
 from debiasglm.formula.formula import Formula
+from debiasglm.learners.evidence import cluster_codes
 from debiasglm.reading import Sample
 from debiasglm.reading.chunks import read_variable
 from debiasglm.reading.coding import Coding, level_counts
@@ -30,20 +31,17 @@ def unit_table(plan: Plan, sample: Sample, names: list[str], arrays: dict[str, A
     inside = dict.fromkeys(name for formula in observed.values() for name in formula.variables)
     arrays = arrays | {name: plan.spec.namespace[name] for name in inside if name not in source.columns}
 
+    table, missing, is_part = pd.DataFrame(index=pd.RangeIndex(len(ids))), plan.spec.missing, source.size is None
+
     def summary(frame: pd.DataFrame) -> tuple[_Constants, tuple[Array, ...]]:
-        if is_aligned:  # which spares looking up the ids again
-            codes = np.concatenate([block.clusters[0] for block in sample.blocks])
-        else:
+        if (codes := known) is None:
             codes = _positions(ids, frame[unit])
             frame, codes = frame[codes >= 0], codes[codes >= 0]
         sums = (_sums(formula, frame, codes, len(ids), missing, is_part) for formula in observed.values())
         return _Constants.of(frame[constant], codes, ids), tuple(sums)
 
-    table, missing, is_part = pd.DataFrame(index=pd.RangeIndex(len(ids))), plan.spec.missing, source.size is None
-    is_aligned = not is_part and not sample.dropped
-    if not is_aligned:
-        sample = None  # type: ignore[assignment]  # workers are sent `summary`
     if constant or observed:
+        known = None if is_part or sample.dropped else cluster_codes(sample)[0]  # which spares looking up the ids
         wanted = dict.fromkeys(name for name in (unit, *constant, *inside) if name not in arrays)
         constants, sums = source.select(list(wanted), arrays, plan.spec.subset)[0].sum(summary)
         table = constants.frame
@@ -137,13 +135,27 @@ def _are_close(first: Values, second: Values) -> Array:
 
 def _positions(ids: pd.Index, column: pd.Series) -> Array:
     """Where each value of a column is among the ids, or -1. The number 1 is also 1.0 and "1"."""
+    if not (isinstance(column.dtype, pd.StringDtype) and isinstance(ids.dtype, pd.StringDtype)):
+        return _cleaned_positions(ids, column)
+    # Most text matches as it is, and then needs no cleaning word by word.
+    found = pd.factorize(pd.concat([pd.Series(ids, dtype=column.dtype), column]))[0][len(ids) :]
+    if (others := found >= len(ids)).any():
+        found[others] = _cleaned_positions(ids, column[others])
+    return np.asarray(found)
+
+
+def _cleaned_positions(ids: pd.Index, column: pd.Series) -> Array:
     values, gaps = columns.clean(column)
     is_coded = isinstance(values, pd.Categorical)
     own = values.categories.infer_objects() if is_coded else pd.Index(values)
     if "O" in (own.dtype.kind, ids.dtype.kind):
-        own, ids = (pd.Index([str(columns.as_text(value)) for value in each.tolist()]) for each in (own, ids))
+        own, ids = _as_text(own), _as_text(ids)
     found = ids.get_indexer(own)
     return np.where(gaps, -1, np.append(found, -1)[values.codes] if is_coded else found)
+
+
+def _as_text(ids: pd.Index) -> pd.Index:
+    return ids if ids.dtype == "str" else pd.Index([str(columns.as_text(value)) for value in ids.tolist()])
 
 
 def _matched(units: Source, names: list[str], ids: pd.Index) -> tuple[pd.DataFrame, int]:
