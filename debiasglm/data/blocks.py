@@ -15,7 +15,10 @@ _FEWEST_ROWS = 4096
 
 @dataclass(frozen=True)
 class Block:
-    """Some rows of the sample. True values of predicted variables are valid in `Sample.labeled` only."""
+    """Some rows of the sample. True values of predicted variables are valid in `Sample.labeled` only.
+
+    Saved results hold these fields by name, so none may be renamed and a new one needs a default.
+    """
 
     #: The design in the layout's basis, without the part that depends on predicted covariates.
     x: Array

@@ -18,6 +18,7 @@ from debiasglm.errors import DataError, listing, rows, suggestion
 Values = Any
 
 _BLANKS = {"", "nan", "NaN", "NaT", "<NA>"}  # all but the first are what astype(str) leaves of a missing value
+_MANY = 1000
 _INVISIBLE = " \ufeff\u200b"
 _DECORATED = re.compile(r"([*`'\"\u201c\u2018]+)(.+?)[.!]*[*`'\"\u201d\u2019]+[.!]*|(.+?)[.!]*", re.DOTALL)
 _ANSWERS = dict.fromkeys(["yes", "y", "true", "t"], 1.0) | dict.fromkeys(["no", "n", "false", "f"], 0.0)
@@ -53,12 +54,18 @@ def clean(column: pd.Series) -> tuple[Values, Array]:
 
 def _categorical(codes: Array, distinct: Any, ordered: bool) -> tuple[pd.Categorical, Array]:
     """Categories without surrounding space; blank ones become missing."""
+    if len(distinct) > _MANY and distinct.dtype == "str" and _are_tidy(distinct):  # as ids usually are
+        return pd.Categorical.from_codes(codes, distinct, ordered=ordered, validate=False), codes < 0
     tidied = [None if (value := tidy(raw)) in _BLANKS else value for raw in distinct.tolist()]
     if types.infer_dtype(tidied, skipna=True).startswith("mixed") and any(isinstance(v, str) for v in tidied):
         tidied = [as_text(value) for value in tidied]  # read_csv gives 1 in one part of a file and "1" in another
     recode, levels = pd.factorize(pd.Index(tidied, object, tupleize_cols=False))
     codes = np.append(recode, -1)[codes]
     return pd.Categorical.from_codes(codes, levels, ordered=ordered, validate=False), codes < 0
+
+
+def _are_tidy(texts: pd.Index) -> bool:
+    return bool(texts.str.fullmatch("[!-~]+( [!-~]+)*").all()) and not texts.isin(_BLANKS).any()
 
 
 def as_text(value: Any) -> Any:

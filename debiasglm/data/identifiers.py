@@ -35,7 +35,7 @@ class Distinct:
     @classmethod
     def of(cls, values: Values) -> Distinct:
         if isinstance(values, pd.Categorical):
-            return cls(values.categories[pd.unique(values.codes)].infer_objects())
+            return cls(values.categories[np.flatnonzero(np.bincount(values.codes))].infer_objects())
         return cls(pd.Index(np.flatnonzero(np.bincount(values)) if _are_small(values) else pd.unique(values)))
 
     def __add__(self, other: Distinct) -> Distinct:
@@ -49,8 +49,8 @@ class Identifiers:
         self.name, ids = name, distinct.ids
         if ids.dtype.kind == "O":
             ids = ids.astype(str).unique()
-            clash = sorted(ids[ids.str.lower().duplicated(keep=False)], key=str.lower)
-            if clash:
+            if len((lower := ids.str.lower()).unique()) < len(ids):
+                clash = sorted(ids[lower.duplicated(keep=False)], key=str.lower)
                 raise DataError(
                     f"Column {name!r} has ids that differ only in letter case: {listing(clash)}. "
                     "Give them one spelling if they are the same, or pass integer codes (pandas.factorize) if not."
@@ -66,4 +66,8 @@ class Identifiers:
         return self._positions(values.categories)[values.codes]
 
     def _positions(self, ids: pd.Index) -> Array:
-        return np.asarray(self.index.get_indexer(ids.astype(str) if self.index.dtype.kind == "O" else ids))
+        if self.index.dtype.kind != "O":
+            return np.asarray(self.index.get_indexer(ids))
+        # Unlike get_indexer, this keeps Arrow's strings out of Python.
+        codes = pd.factorize(self.index.append(ids.astype(str)))[0][len(self.index) :]
+        return np.where(codes < len(self.index), codes, -1)

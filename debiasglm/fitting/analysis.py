@@ -91,7 +91,7 @@ class Analysis:
         """For each parameter, the labels that an expert-only fit would need for the same standard error."""
         record, alone = self.record, self.expert_only
         variance = variance_alone(self.estimate) if isinstance(alone, str) else alone[1] ** 2
-        return record.n_labeled * ratio(variance, record.se**2)
+        return record.counts[1] * ratio(variance, record.se**2)
 
     @cached_property
     def agreement(self) -> list[dict[str, Any]]:

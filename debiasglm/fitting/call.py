@@ -26,7 +26,7 @@ from debiasglm.reading.positions import kept_rows
 from debiasglm.reading.roles import Roles
 from debiasglm.units import read_units, rows_of_units
 
-_BY_ROW = ("labeled", "pi", "cluster", "strata", "weights", "offset", "exposure", "subset", "unit_data")
+_BY_ROW = ("labeled", "pi", "cluster", "strata", "weights", "offset", "exposure", "subset", "unit_data", "pi_unit")
 
 
 @dataclass(frozen=True)

@@ -27,7 +27,9 @@ def read_sample(spec: Spec, data: Any) -> Sample:
     table = Table.read(spec, data)
     roles, sampling = table.roles, table.sampling
     variables = Variables.learn(table, spec)
-    chunks = table.chunks.map(variables.decoded).cached(8 * sampling.size * (len(roles.columns) + len(roles.evidence)))
+    chunks = table.chunks.map(variables.decoded).cached(
+        table.footprint + 8 * sampling.size * len(variables.predictions)
+    )
     table = replace(table, chunks=chunks, labeled=variables.decoded(table.labeled))
     if sampling.labeled and not spec.open_classes:
         audit.refuse_constant(variables, sampling.labeled)
@@ -54,7 +56,7 @@ def read_sample(spec: Spec, data: Any) -> Sample:
     width = labeled.x.shape[1] + sum(each.shape[1] for each in labeled.evidence) + len(roles.options)
     return Sample(
         layout,
-        matrices.split(blocks).cached(8 * sampling.size * width),
+        matrices.split(blocks).cached(8 * sampling.size * width + table.footprint * bool(labeled.companions)),
         labeled if sampling.labeled else labeled.take(slice(0)),
         sampling.size,
         table.dropped,

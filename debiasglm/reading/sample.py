@@ -18,7 +18,7 @@ type Noise = tuple[tuple[Array, Array, Array], ...]
 
 @dataclass(frozen=True)
 class Sample:
-    """Everything that an estimator reads."""
+    """Everything that an estimator reads. Saved results hold its fields, and its predictions', by name."""
 
     layout: Layout
     blocks: Partitions[Block]

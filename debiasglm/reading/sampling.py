@@ -102,7 +102,10 @@ class Sampling:
 
     def count_from(self, floor: float, chunk: Chunk) -> int:
         """The rows whose chance is known to be `floor` or more."""
-        return 0 if not self.varies else int(np.count_nonzero(self.known_pi(chunk) >= floor))
+        if not self.varies:
+            return 0
+        pi = self.pi(chunk)
+        return int(np.count_nonzero((pi >= floor) & ((pi < 1) | chunk.labeled)))
 
     def check_total(self, pi: Array, clumps: float, likely: tuple[float, int] = (1.0, 0)) -> None:
         """The labelled rows, each standing for 1/pi rows, must add up to about all of them.

@@ -41,6 +41,8 @@ class Table:
     #: The counts of each factor's levels, and of the numbers in the columns that may have wild ones.
     levels: dict[str, dict[Any, int]]
     histograms: dict[str, Array]
+    #: The bytes that the chunks of a Dask frame take, text included.
+    footprint: int
 
     @classmethod
     def read(cls, spec: Spec, data: Any) -> Table:
@@ -52,7 +54,7 @@ class Table:
         )
         frames, dtypes = source.select([name for name in names if name in source.columns], arrays, spec.subset)
         chunks = frames.map(partial(read_chunk, roles=roles, missing=spec.missing, spread=10 + _SPREAD // len(frames)))
-        tally = partial(_tally, roles=roles, numeric=[] if chunks.in_memory else roles.evidence)
+        tally = partial(_tally, roles=roles, is_lazy=not chunks.in_memory)
         size, dropped, gathered, seen = chunks.sum(tally)
         _refuse_empty(roles, size, dropped, gathered.size)
         labeled = Chunk.join(gathered.chunks)
@@ -79,7 +81,17 @@ class Table:
             sampling = Sampling.of(roles, size, labeled, seen["pi"], shares)
         coded = chunks.split(lambda chunk: [code(chunk)] if len(chunk) else [])
         return cls(
-            roles, dtypes, coded, labeled, dropped, sampling, codings, identifiers, seen["levels"], seen["histograms"]
+            roles,
+            dtypes,
+            coded,
+            labeled,
+            dropped,
+            sampling,
+            codings,
+            identifiers,
+            seen["levels"],
+            seen["histograms"],
+            seen["bytes"],
         )
 
     @property
@@ -107,13 +119,14 @@ class _Gathered:
         return _Gathered(self.chunks + other.chunks)
 
 
-def _tally(chunk: Chunk, roles: Roles, numeric: list[str]) -> tuple[int, int, _Gathered, dict[str, Any]]:
+def _tally(chunk: Chunk, roles: Roles, is_lazy: bool) -> tuple[int, int, _Gathered, dict[str, Any]]:
     """The rows kept and dropped, the labelled ones, and the values that the whole table must agree on."""
     dropped = len(chunk.kept) - len(chunk)
     if not len(chunk):
         return 0, dropped, _Gathered([]), {"lost": chunk.lost}
     formula, complete = roles.formula, chunk.complete
     covariates = [name for name in roles.observed if formula.stands_alone(name) or formula.is_computed_on(name)]
+    numeric, held = (roles.evidence, (complete | chunk.partial).values()) if is_lazy else ([], ())
     levels = {name: level_counts(name, complete[name], formula) for name in covariates}
     ids = [*roles.absorb, *roles.cluster, *[STRATA] * bool(roles.strata)]
     seen = {
@@ -123,6 +136,7 @@ def _tally(chunk: Chunk, roles: Roles, numeric: list[str]) -> tuple[int, int, _G
         "dtypes": {name: [dtype] for name, dtype in chunk.declared.items()},
         "strata": columns.counts(complete[STRATA]) if roles.strata else {},
         "lost": chunk.lost,
+        "bytes": sum(pd.Series(values, copy=False).memory_usage(deep=True) for values in held),
         "pi": pi_range(chunk, roles),
         "unused pi": span(chunk.partial[UNUSED_PI]) if UNUSED_PI in chunk.partial else [],
         # Counting them now spares a pass over a Dask frame. In memory they are counted if they are needed.

@@ -180,3 +180,11 @@ def test_groups_merge_spellings_but_ids_do_not_guess(data):
     assert list(read(mixed, by="g").groups[0]) == ["east", "north", "south west"]
     with pytest.raises(DataError, match="differ only in letter case"):
         read(mixed, cluster="g")
+
+
+def test_many_ids_are_read_alike_whether_or_not_they_are_tidy(data):
+    names = pd.Series([f"id {row % 1500}" for row in data.index])
+    for ids in (names, names.mask(data.index % 7 == 0, names + "\xa0"), names.astype("category")):
+        sample = read(data.assign(id=ids), cluster="id")
+        assert list(sample.cluster_ids[0][sample.labeled.clusters[0]]) == list(names[data.R == 1])
+        assert len(sample.cluster_ids[0]) == 1500

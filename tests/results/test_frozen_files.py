@@ -64,6 +64,11 @@ def write_files():
         "mnlogit": dg.ppi_glm("grade ~ x1", data, "grade_llm", family="mnlogit", weights="hours"),
         "ordinal": dg.dsl_glm("grade ~ x1", data, "grade_llm", family="ordinal"),
         "covariate": dg.dsl_glm("x3 ~ y + x2", data, {"y": "y_llm"}, family=counts, exposure="hours"),
+        "text_covariate": dg.dsl_glm("x3 ~ y * g.str.len()", data.assign(g=data.g * data.hours), {"y": "y_llm"}),
+        "instruments": dg.dsl_glm(
+            "grade ~ x1 | x2 ~ z", data.eval("z = x2 + x4"), "grade_llm", family="ols", strata="g"
+        ),
+        "units": dg.dsl_glm("mean(y) ~ hours", data, {"y": "y_llm"}, family="ols", unit="school"),
     }
     for name, res in results.items():
         path = FOLDER / f"format{VERSION}_{name}.pickle"
