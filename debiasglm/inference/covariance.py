@@ -14,8 +14,10 @@ from debiasglm.inference.equation import Equation, Unlabeled
 _MOST_LEVERAGE = 0.95  # a unit that alone identifies a term would otherwise have infinite influence
 #: The degrees of freedom that the learner's expected variance counts for.
 LEARNER_FREEDOM = 30.0
-_DOWN = 1.0
-_CREDIT = 1.0
+#: Those that a variance gains if the labels are classes, whose spread follows from their chances.
+_CLASS_FREEDOM = 90.0
+#: The share of a pull that steadies the root. The rest only follows the fit that it pulls toward, which errs too.
+_STEADYING = 0.25
 _LEVERAGE_POWERS = {"default": 1.0, "HC3": 1.0, "HC2": 0.5}
 
 
@@ -64,10 +66,11 @@ def steadied(observed: Array, expected: Array, freedom: Array, is_reliable: bool
     """A variance seen with `freedom` degrees of freedom, moved toward what the learner expects.
 
     A few labels often miss the rare errors that drive a variance. The learner's share falls as labels accumulate,
-    so a wrong learner cannot mislead for long. One that is not reliable may only raise the variance.
+    so a wrong learner cannot mislead for long. A reliable one may also lower the variance, but not by much: a
+    large error that the labels do show is in the estimate too.
     """
-    shortfall = (expected - observed) * LEARNER_FREEDOM / (LEARNER_FREEDOM + freedom)
-    return observed + np.maximum(shortfall, 0) + _DOWN * is_reliable * np.minimum(shortfall, 0)
+    shortfall = np.maximum(expected - observed, -is_reliable * expected / 2)
+    return observed + shortfall * LEARNER_FREEDOM / (LEARNER_FREEDOM + freedom)
 
 
 def satterthwaite(variance: Array, squared_shares: Array) -> Array:
@@ -89,6 +92,8 @@ class _Parts:
         )
         self.labeled = design.terms(self.base, gaps, self.mean_gaps)
         self.spreads, jacobian = self._unlabeled_sums()
+        if equation.adjustment:
+            jacobian = jacobian + _STEADYING * equation.adjustment[1]
         self.inverse = np.linalg.inv(jacobian + moment.for_covariance().total(equation.labeled_stack, theta)[1])
 
     def meat(self, way: int, axes: Array) -> tuple[Array, Array]:
@@ -199,7 +204,7 @@ class _Parts:
         is_reliable = prospects.are_discrete() and units.codes is None  # the learner ignores errors that rows share
         meat = (back * steadied(ratios, np.ones(len(ratios)), freedom, is_reliable)) @ back.T
         df = satterthwaite(np.vecdot(axes.T @ expected, axes.T), np.square(units.sum(shares)).sum(axis=0))
-        return meat, df + _CREDIT * LEARNER_FREEDOM * is_reliable
+        return meat, df + _CLASS_FREEDOM * is_reliable
 
 
 class _UnlabeledScores:

@@ -116,10 +116,10 @@ class Equation:
 
 
 def rough_fit(moment: Moment, stack: list[Rows], typical: Rows) -> tuple[Array, float]:
-    """A fit that always exists, being pulled by half a row's worth toward a constant fit of the `typical` rows."""
+    """A fit that always exists, being pulled by a quarter of a row's worth toward a constant fit of the `typical` rows."""
     start, unit = moment.start(typical)
     one_row = moment.sums(typical, start)[1] * sum(rows.weight.mean() for rows in stack) / typical.weight.sum()
     try:
-        return solve_penalised(moment, stack, one_row / 2, start, start, unit), unit
+        return solve_penalised(moment, stack, one_row / 4, start, start, unit), unit
     except NoRoot:
         return start, unit

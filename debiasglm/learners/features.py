@@ -31,7 +31,7 @@ class Features:
         steps, by_column, columns = [], [Role.FREE], [np.ones((size, 1))]
         for index, (values, role) in enumerate(zip(inputs, roles, strict=True)):
             for rank, transform in enumerate(
-                [_whitening(values)] if role == Role.DESIGN else _transforms(values, scale)
+                [_for_design(values, scale)] if role == Role.DESIGN else _transforms(values, scale)
             ):
                 steps.append((index, transform))
                 columns.append(transform(values))
@@ -87,6 +87,18 @@ def _transforms(values: Array, scale: str) -> list[Transform]:
     if scale == "odds" and low >= 0 and high <= 1 and ((known > 0) & (known < 1)).any():
         return [_log_odds, np.asarray, *gaps]
     return [np.asarray, *gaps]
+
+
+def _for_design(values: Array, scale: str) -> Transform:
+    whitened = _whitening(values)
+    return whitened if scale == "plain" else partial(_tempered, whitened=whitened, centre=whitened(values).mean(axis=0))
+
+
+def _tempered(values: Array, whitened: Transform, centre: Array) -> Array:
+    """Outlying rows drawn in. Log odds that ran on in a line would be surest of the rows that matter most."""
+    columns = whitened(values).T - centre[:, None]
+    columns /= np.sqrt(1 + np.einsum("pn,pn->n", columns, columns) / max(len(columns), 1))
+    return columns.T
 
 
 def _whitening(values: Array) -> Transform:

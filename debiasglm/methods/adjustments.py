@@ -7,11 +7,11 @@ from debiasglm.inference.equation import Equation
 from debiasglm.moments import Family
 from debiasglm.reading import Layout
 
-_PULL = 1.0
+_PULL = 0.4  # in labels for each parameter, if the stand-ins are useless; better ones get less
 
 
 def pull(equation: Equation, pilot: Array) -> Array:
-    """The matrix of a pull toward the fit to the stand-ins, worth at most about a label for each parameter.
+    """The matrix of a pull toward the fit to the stand-ins.
 
     Where a cell has no labelled event, the correction takes its total to zero or below and its coefficient would run
     away. The pull is on the estimate and not on the learner, so it cannot grow with the learner's own penalties.
