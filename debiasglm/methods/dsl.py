@@ -33,9 +33,9 @@ class DSL:
             return fit_complete(regression, "DSL", maxiter)
         if self.learner is None:
             return _fit_raw(regression, maxiter)
-        name = "auto"
-        if not isinstance(self.learner, str):
-            name, design = type(self.learner).__name__, regression.design
+        name = "auto" if isinstance(self.learner, str) else type(self.learner).__name__
+        if name != "auto" and not regression.sample.documents:  # for units, it has been fitted to their documents
+            design = regression.design
             sample = cross_fitted(regression.informed, self.learner, self.seed)
             regression = type(regression)(sample, regression.family, design.cov_type, design.maxlags)
         equation = regression.equation(regression.learner)

@@ -13,7 +13,7 @@ from debiasglm.inference.covariance import Sandwich, sandwich
 from debiasglm.inference.equation import Equation
 from debiasglm.inference.solver import MAXITER, NoRoot
 from debiasglm.inference.ties import Lattice
-from debiasglm.methods.identification import check_model, refuse_absorbed_terms
+from debiasglm.methods.identification import check_family, check_labels, refuse_absorbed_terms
 from debiasglm.methods.regression import Regression
 from debiasglm.methods.within import Within
 from debiasglm.moments import Family
@@ -23,7 +23,8 @@ from debiasglm.reading import Sample
 
 def regression_of(sample: Sample, family: Family, cov_type: str = "default", maxlags: int | None = None) -> Regression:
     """The checked regression of a sample."""
-    check_model(sample, family)
+    check_family(sample, family)
+    check_labels(sample, family)
     regression = (Within if sample.absorbed else Regression)(sample, family, cov_type, maxlags)
     if isinstance(regression, Within):
         refuse_absorbed_terms(regression)

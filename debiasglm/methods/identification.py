@@ -18,8 +18,8 @@ _SPARE_LABELS = 20  # labelled rows that share a level with another; fewer canno
 _FEWEST_DUMMIES = 4  # with fewer clusters than this, a dummy for each is a comparison rather than a fixed effect
 
 
-def check_model(sample: Sample, family: Family) -> None:
-    """Raise if the family cannot be combined with the formula, or has too few labels."""
+def check_family(sample: Sample, family: Family) -> None:
+    """Raise if the family cannot be combined with the formula or the options. This needs no label."""
     layout, labeled = sample.layout, sample.labeled
     if sample.absorbed:
         _check_fixed_effects(sample, family)
@@ -27,6 +27,11 @@ def check_model(sample: Sample, family: Family) -> None:
         raise OptionError(f"Instruments need a linear model. Pass family='ols', not {family.name!r}.")
     if labeled.offset is not None and family.outcome == "classes":
         raise OptionError("offset= and exposure= are not supported with family='mnlogit'.")
+
+
+def check_labels(sample: Sample, family: Family) -> None:
+    """Raise if the labels are too few, or too alike."""
+    layout, labeled = sample.layout, sample.labeled
     assert labeled.y is not None
     if family.outcome in ("count", "share") and np.ptp(labeled.y) == 0 and labeled.y[0, 0] in (0, 1):
         raise DataError(

@@ -39,7 +39,7 @@ class FixedEffects:
 
     def leverages(self, rows: Array) -> Array:
         """Some rows' shares in their own fitted effects: exact for one factor, and for balanced ones."""
-        shares = sum((1 / np.bincount(codes, self.weight))[codes[rows]] for codes in self.factors)
+        shares = sum(1 / np.bincount(codes, self.weight)[codes[rows]] for codes in self.factors)
         return np.minimum(self.weight[rows] * (shares - (len(self.factors) - 1) / self.weight.sum()), 1)
 
     def solve(self, loads: Array, rows: Array | slice = slice(None)) -> Array:
