@@ -22,6 +22,7 @@ from debiasglm.reading import Block, Layout
 _DOUBT = 0.25
 #: The doubt of the surest and the least sure row differs from `_DOUBT` by this share of it.
 _CONFIDENCE = 0.8
+_OTHER_CLASSES = 6
 _NORMAL_NODES = special.ndtri((np.arange(8) + 0.5) / 8)
 
 
@@ -78,8 +79,15 @@ class VariablePrior:
         if not target.discrete:
             return [(mean + step * np.sqrt(variance), 1 / len(steps)) for step in steps]
         values = np.eye(len(target.levels))[:, -target.width :]
-        shares = target.class_shares(mean).T
-        return [(np.broadcast_to(value, mean.shape), share) for value, share in zip(values, shares, strict=True)]
+        shares = target.class_shares(mean)
+        if len(values) <= 2 * _OTHER_CLASSES:
+            return [(np.broadcast_to(value, mean.shape), share) for value, share in zip(values, shares.T, strict=True)]
+        # A few of a row's other classes, which differ from row to row, stand for all but its likeliest.
+        rows, likeliest = np.arange(len(mean)), shares.argmax(axis=1)
+        turns = rows + np.arange(_OTHER_CLASSES)[:, None] * (len(values) - 1) // _OTHER_CLASSES
+        others = (likeliest + 1 + turns % (len(values) - 1)) % len(values)
+        chances = shares[rows, others] * (1 - shares[rows, likeliest]) / shares[rows, others].sum(axis=0)
+        return [(values[likeliest], shares[rows, likeliest]), *zip(values[others], chances, strict=True)]
 
     def _inputs(self, block: Block) -> Iterator[tuple[Array, Role, bool]]:
         """What makes rows alike: their other terms, their features and their text."""

@@ -22,6 +22,10 @@ MODELS = [
     ("level ~ x", "num_llm", {"family": "ordinal"}),
     ("z ~ y + x", {"y": "p_llm"}, {"family": "ols"}),
     ("z ~ C(level) * x", {"level": "level_llm"}, {"family": "ols"}),
+    ("num ~ x | doc + g", "num_llm", {"family": "ols"}),
+    ("count ~ x | g", "count_llm", {"family": "poisson", "exposure": "w"}),
+    ("z ~ w | num ~ x", {"num": "num_llm"}, {"family": "ols"}),
+    ("num ~ 1 | g | p_llm ~ x", "num_llm", {"family": "ols", "target": "p_llm"}),
     ("y ~ count + z", {"y": "y_llm", "count": "count_llm"}, {}),
 ]
 
@@ -45,6 +49,7 @@ def test_every_model_is_drawn_without_labels_and_fitted_after_three_waves(table,
         drawn = draw_sample(formula, drawn, pred, 100, labeled="R", pi="pi", seed=0, **options)
         assert drawn["R"].sum() == total and drawn["R"][before].all()
         assert ((drawn["pi"] > 0) & (drawn["pi"] <= 1)).all()
+    options = {name: value for name, value in options.items() if name != "target"}
     result = dg.dsl_glm(formula, drawn.assign(**table[truths]), pred, labeled="R", pi="pi", **options).tidy()
     truth = dg.dsl_glm(formula, table, pred, True, **options).tidy()["estimate"]
     assert (np.abs(result["estimate"] - truth) < 3.5 * result["se"]).all()
@@ -174,6 +179,24 @@ def test_a_constant_prediction_leaves_the_influence_to_go_by(table, family, valu
     assert np.corrcoef(pi, np.hypot(table["x"], table["z"]))[0, 1] > 0.8
 
 
+def test_the_text_points_to_the_answers_that_are_wrong():
+    random = np.random.default_rng(0)
+    truth, wrong = random.random((2, 2000)) < [[0.3], [0.1]]
+    body = [" ".join(f"w{word}" for word in random.integers(60, size=8) + 40 * each) for each in truth]
+    data = pd.DataFrame({"llm": truth ^ wrong, "body": body})
+    without, with_text = (chances(data, "y ~ 1", "llm", text=text) for text in (None, "body"))
+    assert with_text[wrong].mean() > 1.2 * without[wrong].mean()
+
+
+@pytest.mark.parametrize(("formula", "family"), [("y ~ x", "mnlogit"), ("x ~ C(y)", "ols")])
+def test_among_many_classes_the_rare_ones_are_favoured(formula, family):
+    random = np.random.default_rng(0)
+    answers = random.choice(20, 3000, p=np.repeat([0.01, 0.09], 10))
+    data = pd.DataFrame({"x": random.normal(size=3000), "llm": answers})
+    pi = chances(data, formula, {"y": "llm"}, family=family)
+    assert pi[answers < 10].mean() > 1.5 * pi[answers >= 10].mean()
+
+
 def test_a_rare_level_in_a_long_table_is_found():
     random = np.random.default_rng(0)
     data = pd.DataFrame({"rare": np.arange(60_000) % 10_000 == 7, "p": random.random(60_000)})
@@ -229,6 +252,9 @@ def test_columns_are_overwritten_only_when_asked(table):
         ({"columns": "R"}, "two names"),
         ({"pred": "llm"}, "not a column"),
         ({"pred": None}, "pred="),
+        ({"formula": "y ~ x | g"}, "'ols' or 'poisson' only"),
+        ({"formula": "y ~ 1 | x ~ z"}, "linear model"),
+        ({"labeled": True}, "no earlier wave"),
         ({"formula": "y ~ xx"}, "Did you mean 'x'"),
         ({"formula": "num ~ x", "pred": "num_llm", "family": "ols", "exposure": "w"}, "log link"),
     ],
