@@ -49,7 +49,7 @@ class Task:
     pred: list[str]
 
     def truth(self) -> pd.Series:
-        return dg.dsl_glm(self.formula, self.data, self.pred).params
+        return dg.dsl_glm(self.formula, self.data, self.pred, labeled=True).params
 
     def uniform(self, n: int, random: np.random.Generator) -> pd.DataFrame:
         return self.data.assign(R=random.permutation(len(self.data)) < n, pi=n / len(self.data))
