@@ -18,7 +18,7 @@ from debiasglm.inference.solver import NoRoot
 from debiasglm.learners.label_model import LabelModel
 from debiasglm.methods.dsl import DSL
 from debiasglm.methods.fit import regression_of
-from debiasglm.methods.identification import check_model
+from debiasglm.methods.identification import check_family
 from debiasglm.methods.regression import Regression
 from debiasglm.moments import Family, get_family
 from debiasglm.planning import tables
@@ -173,7 +173,7 @@ class _Goal:
             documents = self.documents()
             return None if self.uniform else documents.sizes.by_unit(units[documents.positions], units.max() + 1)
         sample = replace(self.call, spec=self.blind).read()[0]
-        _check_model(sample, self.family)
+        check_family(sample, self.family)
         return None if self.uniform else self._sizes(self.blind, sample, None, units)
 
     def learnt_sizes(self, units: Array) -> Sizes | None:
@@ -232,15 +232,6 @@ def _learn(call: Call, uniform: bool) -> Regression | None:
         if not uniform:
             warn(f"The labels so far cannot guide this wave, so it follows the predictions. {error}", FewLabelsWarning)
     return None
-
-
-def _check_model(sample: Sample, family: Family) -> None:
-    """Refuse a model that no labels could fit, but not for its lack of them."""
-    try:
-        check_model(sample, family)
-    except ValueError as error:
-        if isinstance(error, OptionError):
-            raise
 
 
 def _check_options(spec: Spec, target: list[str], strata: list[str], uniform: bool, floor: Any) -> None:
