@@ -64,7 +64,11 @@ def write_files():
         "mnlogit": dg.ppi_glm("grade ~ x1", data, "grade_llm", family="mnlogit", weights="hours"),
         "ordinal": dg.dsl_glm("grade ~ x1", data, "grade_llm", family="ordinal"),
         "covariate": dg.dsl_glm("x3 ~ y + x2", data, {"y": "y_llm"}, family=counts, exposure="hours"),
-        "text_covariate": dg.dsl_glm("x3 ~ y * g.str.len()", data.assign(g=data.g * data.hours), {"y": "y_llm"}),
+        "text_covariate": dg.dsl_glm(
+            "x3 ~ y * g.str.len()",
+            data.assign(g=[g * hours for g, hours in zip(data.g, data.hours, strict=True)]),
+            {"y": "y_llm"},
+        ),
         "instruments": dg.dsl_glm(
             "grade ~ x1 | x2 ~ z", data.eval("z = x2 + x4"), "grade_llm", family="ols", strata="g"
         ),
