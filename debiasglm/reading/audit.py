@@ -78,9 +78,7 @@ def _watched(
         watched[group.name] = pd.Categorical.from_codes(codes, group.index, validate=False)
     for prediction, said, values in zip(predictions, chunk.answers, chunk.decoded, strict=True):
         if levels := prediction.levels:
-            codes = np.fmin(values, len(levels)).astype(np.int8)
-            if prediction.words:
-                codes += np.isnan(values) & pd.notna(said)
+            codes = np.fmin(values, len(levels)).astype(np.int8) + (np.isnan(values) & pd.notna(said))
             names = pd.Index([*levels, balance.GAPS, balance.OTHERS], object)
             values = pd.Categorical.from_codes(codes, names, validate=False)
         watched.setdefault(prediction.column, values)

@@ -156,3 +156,13 @@ def test_many_rare_answers_raise_no_false_alarm(data):
     table = pd.concat([data.assign(R=data.R * (copy == 0)) for copy in range(10)], ignore_index=True)
     table["said"] = [f"w{word}" for word in random.integers(400, size=len(table))]
     assert len(read("topic ~ x", table, "said", "classes").layout.predictions[0].words) > 20
+
+
+def test_classes_that_the_labels_missed_raise_no_false_alarm():
+    """An accurate model names them on a third of all rows, and hardly ever on a labelled one."""
+    random = np.random.default_rng(0)
+    truth = random.integers(100, size=20_000)
+    table = pd.DataFrame(
+        {"y": truth, "llm": np.where(random.random(20_000) < 0.95, truth, 0), "R": np.arange(20_000) < 100}
+    )
+    assert read("y ~ 1", table, "llm", "classes", open_classes=True).layout.predictions[0].unusable > 5000
