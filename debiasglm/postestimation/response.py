@@ -38,6 +38,9 @@ class Response:
         return np.cumsum(mean, axis=1) if self.which == "cumprob" else mean
 
     def slope(self, eta: Array) -> Array:
+        if self.family.outcome == "classes" and self.which == "mean":  # differences would take two passes a class
+            mean = np.ascontiguousarray(self.value(eta))
+            return mean[:, :, None] * (np.eye(mean.shape[1])[:, 1:] - mean[:, None, 1:])
         return self.derivatives(eta, second=False)[0]
 
     def derivatives(self, eta: Array, second: bool = True) -> tuple[Array, Array]:

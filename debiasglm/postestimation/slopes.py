@@ -43,13 +43,15 @@ def average_slopes(analysis: Analysis, variables: Any, by: Any) -> Estimate:
     if not analysis.family.is_linear:  # or else the fixed effects cancel
         refuse_absorbed(analysis.record)
     layout = analysis.regression.sample.layout
-    known = [name for name in analysis.variables if (layout.design.columns_of([name]) & ~layout.instruments).any()]
+    known = [
+        name for name in analysis.variables if layout.design.columns_of([name]).any()
+    ]  # unless drop_cols= took all
     names = known if variables is None else list(dict.fromkeys(column_list("variables", variables)))
     for name in names:
         check_choice("variables", name, known)
     if not names:
         raise OptionError(f"Slopes need at least one variable, and the formula has [{listing(known, 10)}].")
-    columns, groups = _read(analysis, known, column_list("by", by))
+    columns, groups = _read(analysis, layout.design.variables, column_list("by", by))
     population = Population.of(analysis).with_variables(columns)
     labeled = population.labeled()
     values = labeled.variables | columns
@@ -114,7 +116,7 @@ class GroupMeans:
             eta, weight = response.index(replace(rows, x=x)), (rows.weight * factor)[:, None]
             slope = response.slope(eta)
             totals.append(members @ (weight * response.value(eta)))
-            gradient = groups.spread(x, codes).T @ (weight * slope.reshape(len(x), -1))
+            gradient = groups.spread(x * weight, codes).T @ slope.reshape(len(x), -1)
             gradients.append(np.moveaxis(gradient.reshape(groups.count, x.shape[1], *slope.shape[1:]), 1, -1))
         total = np.tensordot(self.comparison.matrix, totals, 1).ravel()
         gradient = response.gradient(np.tensordot(self.comparison.matrix, gradients, 1)).reshape(len(total), -1)

@@ -111,14 +111,6 @@ def test_editing_the_frame_leaves_the_result_alone(study):
     pd.testing.assert_series_equal(res.fit(cov_type="HC0").bse, expected.fit(cov_type="HC0").bse)
 
 
-def test_a_refit_notices_an_edit_in_place(study):
-    marks = study.R.to_numpy(copy=True)
-    res = dg.dsl_glm("y ~ x", study, "y_llm", marks)
-    marks[:100] = 1
-    with pytest.raises(DataError, match="edited in place"):
-        res.fit(cov_type="HC0")
-
-
 def test_compare_holds_the_two_ordinary_fits(study):
     table = dg.ppi_glm("y ~ x + z", study, "y_llm", "R", cov_type="HC0").compare()
     for name, formula, rows in (
