@@ -43,9 +43,8 @@ def average_slopes(analysis: Analysis, variables: Any, by: Any) -> Estimate:
     if not analysis.family.is_linear:  # or else the fixed effects cancel
         refuse_absorbed(analysis.record)
     layout = analysis.regression.sample.layout
-    known = [
-        name for name in analysis.variables if layout.design.columns_of([name]).any()
-    ]  # unless drop_cols= took all
+    # drop_cols= may have left a variable no column.
+    known = [name for name in analysis.variables if layout.design.columns_of([name]).any()]
     names = known if variables is None else list(dict.fromkeys(column_list("variables", variables)))
     for name in names:
         check_choice("variables", name, known)
@@ -127,10 +126,9 @@ def _read(analysis: Analysis, variables: list[str], by: list[str]) -> tuple[dict
     """The known variables and the group's code on each of the fit's rows, and the groups."""
     if not (variables or by):
         return {}, Groups([], 1, {}, {})
-    instead = "get_margeff() and avg_predictions() without by= work."
-    analysis.require_memory("Moving a variable or grouping the rows", instead)
-    if analysis.record.documents:
-        raise OptionError(f"With unit=, the variables cannot be moved nor the units grouped. {instead}")
+    analysis.require_memory(
+        "Moving a variable or grouping rows", "get_margeff() and avg_predictions() without by= work."
+    )
     layout, used = analysis.regression.sample.layout, analysis.call.used_rows(with_others=bool(by))
     predicted = {covariate.name: covariate.target for covariate in layout.covariates}
     for name in by:
