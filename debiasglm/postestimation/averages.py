@@ -130,8 +130,13 @@ class Population:
 
     @property
     def needs_correction(self) -> bool:
-        """Whether some rows' true design is unknown."""
+        """Whether some rows have no label to tell their design."""
         return bool(self.layout.covariates) and not self.regression.sample.is_complete
+
+    @property
+    def is_estimated(self) -> bool:
+        """Whether some rows' true design is unknown or, as that of a partly labelled unit, only estimated."""
+        return self.needs_correction or bool(self.layout.covariates and self.regression.sample.noise)
 
     def labeled(self) -> Observations:
         """The labelled rows as they truly are."""

@@ -34,8 +34,8 @@ class Request:
 def refuse_absorbed(record: FitRecord) -> None:
     if record.absorbed:
         raise OptionError(
-            f"Predictions and marginal effects need the fixed effects of {listing(record.absorbed)}, which absorb= "
-            "does not estimate. The coefficients are the slopes; to predict, put the factors in the formula with C()."
+            f"Predictions and marginal effects need the fixed effects of {listing(record.absorbed)}, which are not "
+            "estimated. Under OLS, avg_slopes() works; to predict, put the factors in the formula with C()."
         )
 
 
@@ -124,7 +124,7 @@ def requested_rows(analysis: Analysis, request: Request) -> tuple[Observations, 
 def sample_rows(analysis: Analysis, task: str) -> Observations:
     """All the sample's rows at once."""
     analysis.require_memory(task, "Pass the rows that you need, or ask for an average.")
-    if (population := Population.of(analysis)).needs_correction:
+    if (population := Population.of(analysis)).is_estimated:
         raise OptionError(
             f"{task} needs the true {listing(analysis.record.predicted_covariates)}, which unlabelled rows lack; the "
             "LLM's value in its place would bring its bias back. Pass rows with true values, or ask for an average "

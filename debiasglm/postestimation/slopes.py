@@ -126,11 +126,14 @@ def _read(analysis: Analysis, variables: list[str], by: list[str]) -> tuple[dict
     """The known variables and the group's code on each of the fit's rows, and the groups."""
     if not (variables or by):
         return {}, Groups([], 1, {}, {})
-    analysis.require_memory(
-        "Moving a variable or grouping rows", "get_margeff() and avg_predictions() without by= work."
-    )
-    layout, used = analysis.regression.sample.layout, analysis.call.used_rows(with_others=bool(by))
+    analysis.require_memory("Moving a variable or grouping rows", "Use get_margeff(), or avg_predictions() alone.")
+    layout, call = analysis.regression.sample.layout, analysis.call
     predicted = {covariate.name: covariate.target for covariate in layout.covariates}
+    if call.spec.unit is not None:  # the table of units has only the columns that are asked for
+        call = replace(call, spec=replace(call.spec, by=[name for name in by if name not in predicted]))
+    used = call.used_rows(with_others=bool(by))
+    if len(used.frame) != analysis.record.nobs:
+        raise DataError(f"by= names {listing(by)}, which is missing for some units of the fit. Give them a group.")
     for name in by:
         if name not in used.frame:
             raise DataError(f"by= names {name!r}, which the fit's rows lack.{other_columns(name, used.frame.columns)}")

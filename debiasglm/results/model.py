@@ -130,7 +130,7 @@ class ModelData:
         with _as_attribute():
             self._analysis.require_memory("endog", "Read its column from the frame.")
             sample = self._analysis.regression.sample
-        if sample.layout.outcome_is_predicted and not sample.is_complete:
+        if sample.layout.outcome_is_predicted and (sample.noise or not sample.is_complete):
             raise NoPlainRowsError(f"endog needs the true values of {self.ynames}, which unlabelled rows lack.")
         parts: Any = [sample.labeled] if sample.is_complete else sample.blocks
         y = np.concatenate([part.y for part in parts])
@@ -181,7 +181,7 @@ class ModelData:
         instead = "Use avg_slopes() or avg_predictions()"
         predictions.refuse_absorbed(record)
         analysis.require_memory("Handing the rows to another package", f"{instead}.")
-        if Population.of(analysis).needs_correction:
+        if Population.of(analysis).is_estimated:
             raise OptionError(
                 f"The true {listing(record.predicted_covariates)} is known on labelled rows only, so another package's "
                 f"averages over the rows would be biased. {instead}, which are corrected."

@@ -49,7 +49,7 @@ class DebiasedResults(Coefficients, PredictionMethods, PlanningMethods):
     df_model, df_resid : int
         The parameters besides the constants; the labels less all parameters, or the labelled clusters less one.
     cov_type : str
-        ``"small-sample"`` or ``"HC0"``; with clusters, ``"cluster"`` or ``"cluster HC0"``.
+        ``"small-sample"``, or the one asked for; with clusters, ``"cluster"``, ``"cluster HC0"`` and so on.
     use_t : bool
         Whether tests and intervals use the t distribution rather than the normal.
     """

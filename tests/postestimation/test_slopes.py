@@ -147,10 +147,15 @@ def test_a_term_that_reads_other_rows_is_refused(study):
 def test_an_aggregate_moves_as_a_variable_of_the_units(study):
     states = pd.DataFrame({"state": range(30), "size": np.linspace(0, 3, 30), "south": np.arange(30) % 2})
     states["vote"] = study.groupby("state").topic.mean() * (1 + states["size"]) + np.sin(states.state) / 20
+    states["coast"] = states.south.where(states.state > 2)
     options = {"family": "ols", "unit": "state", "unit_data": states}
     res = dg.dsl_glm("vote ~ mean(topic) * size", study, {"topic": "topic_llm"}, "R", **options)
     expected = res.params["mean(topic)"] + res.params["mean(topic):size"] * states.groupby("south")["size"].mean()
     assert_allclose(res.avg_slopes("mean(topic)", by="south").params, expected, rtol=1e-6)
+    with pytest.raises(DataError, match="missing"):
+        res.avg_slopes(by="coast")
+    with pytest.raises(OptionError, match="needs the true 'mean"):  # every unit has labels, but none has all
+        res.predict()
 
 
 def test_a_loaded_result(study):
