@@ -84,6 +84,8 @@ def prevalence(
     check_alpha(alpha)
     if not isinstance(outcome, str):
         raise OptionError(f"outcome must be the name of the column of labels, not {type(outcome).__name__}.")
+    if pool not in (True, False) or as_frame not in (True, False):
+        raise OptionError(f"pool={pool!r} and as_frame={as_frame!r} must each be True or False.")
     if not as_frame and alpha != 0.05:
         raise OptionError(
             "An Estimate holds intervals of every level. Pass alpha= to its tidy(), conf_int() or plot()."
@@ -98,13 +100,13 @@ def prevalence(
         return estimate
     table = estimate.tidy(alpha)[["estimate", "se", "lower", "upper"]]
     if pool:  # in the columns' name, so that it is printed and exported with the table
-        table.columns.name, table.attrs["note"] = "pooled: coverage is an average over groups", _POOLED
+        table.columns.name, table.attrs["note"] = "pooled: average coverage", _POOLED
     return table
 
 
 def _estimate(sample: Sample, pool: bool, full: bool) -> ShareEstimate:
     grouped, target = GroupedLabels(sample, full, pool), sample.layout.outcome
-    shares = pooled_shares(grouped) if pool else separate_shares(grouped)
+    shares = pooled_shares(grouped) if pool and len(target.levels) > 1 else separate_shares(grouped)
     index = pd.Index(target.levels, name=target.name)
     if sample.groups:
         levels = [*sample.groups, index]

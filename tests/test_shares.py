@@ -125,6 +125,7 @@ def test_row_order_changes_nothing_and_the_frame_is_left_alone():
         ({"outcome": "yy"}, DataError, "outcome= names 'yy'"),
         ({"alpha": 95}, OptionError, "alpha"),
         ({"pool": True, "by": "x3"}, OptionError, "4 or more groups"),
+        ({"pool": "no"}, OptionError, "True or False"),
         ({"as_frame": False, "alpha": 0.1}, OptionError, "tidy"),
         ({"by": ["x1", "x2"]}, OptionError, "limit"),
     ],
@@ -174,9 +175,7 @@ def test_the_estimate_is_the_table_with_a_valid_covariance(options):
     covariance = shares.cov_params()
     assert np.linalg.eigvalsh(covariance).min() > -1e-12
     assert_allclose(covariance.groupby(["period", "d"]).sum(), 0, atol=1e-12)  # a group's shares add up to 1
-    assert (
-        ("average over groups" in str(table)) == ("average over groups" in str(shares.summary())) == ("pool" in options)
-    )
+    assert ("average coverage" in str(table)) == ("average over groups" in str(shares.summary())) == ("pool" in options)
 
 
 def test_with_every_label_clustered_shares_covary_as_in_statsmodels():
@@ -236,3 +235,9 @@ def test_the_text_narrows_the_intervals():
     plain, read = (dg.prevalence("y", data, "guess", text=text) for text in (None, "body"))
     assert (read["se"] < 0.8 * plain["se"]).all()
     assert (np.abs(read["estimate"] - pd.Series(topic).value_counts(normalize=True)) < 3 * read["se"]).all()
+
+
+def test_pooled_groups_without_any_event_still_allow_for_some():
+    data = periods(np.random.default_rng(0))[0]
+    table = dg.prevalence("y", data.assign(y=0 * data["y"]), "guess", by="g", pool=True).xs(1, level="y")
+    assert (table["lower"] == 0).all() and table["upper"].between(2 / 400, 0.05).all()

@@ -78,7 +78,7 @@ def pooled_shares(grouped: GroupedLabels) -> Shares:
             f"pool=True learns how groups differ from their labels, and needs labels in {_FEWEST_GROUPS} or more "
             f"groups of by=, not {has_labels.sum()}."
         )
-    variances = grouped.label_variances + 1e-12
+    variances = np.maximum(grouped.label_variances, 0.5 / len(grouped.group))  # a class may have escaped the labels
     squares = np.maximum(cells.sums(grouped.group, grouped.reach**2), 1e-12)
     finite = variances / grouped.rows[:, None]
     noise = np.maximum(variances * squares * _design_effect(grouped, variances * squares), finite)

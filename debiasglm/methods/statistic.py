@@ -25,7 +25,7 @@ _MOST_REPLICATES = 256
 _BATCH = 16
 _MOST_TUNING = 2  # calibrated stand-ins call for about 1
 _SPARE_ROWS = 5000  # enough unlabelled rows to tell their small part of the variance
-_SLOW = 10  # seconds: below this, starting workers costs more than it saves
+_SLOW = 10  # seconds of the processor: below this, starting workers costs more than it saves
 
 
 def debiased(
@@ -114,10 +114,10 @@ def _repeated(
 ) -> Array:
     """Each term's values in each replicate."""
     batches = np.arange(len(replicates)).reshape(-1, _BATCH)
-    started = time.perf_counter()
+    started = time.process_time()
     first = _batch(terms, replicates, index, total, batches[0, :2])
     if n_jobs is None:
-        n_jobs = -1 if (time.perf_counter() - started) * len(replicates) / 2 > _SLOW else 1
+        n_jobs = -1 if (time.process_time() - started) * len(replicates) / 2 > _SLOW else 1
     tasks = (delayed(_batch)(terms, replicates, index, total, batch[batch >= 2]) for batch in batches)
     done = tqdm(Parallel(n_jobs, return_as="generator")(tasks), "debias", len(batches), leave=False, delay=2)
     return np.concatenate([first, *done]).swapaxes(0, 1)
