@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from debiasglm.data.columns import folded, tidy
+from debiasglm.data.columns import fold, tidy
 
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d{1,3})?")
 _PLAIN_NUMBER = re.compile(r"-?(0|[1-9]\d{0,14})(\.0|\.\d*[1-9])?")
@@ -26,7 +26,7 @@ def cells(column: pd.Series) -> list[Any]:
 
 def loose(value: Any) -> str | Decimal:
     """What all spellings of a value share: an exact number, or else text without case and spare spaces."""
-    text = folded(tidy(str(value)))
+    text = fold(tidy(str(value)))
     return Decimal(text) if _NUMBER.fullmatch(text) else _TRUTHS.get(text, text)
 
 
@@ -66,7 +66,7 @@ class Spellings:
 
 
 def _text(value: Any) -> str | None:
-    return folded(tidy(value)) if isinstance(value, str) else None
+    return fold(tidy(value)) if isinstance(value, str) else None
 
 
 def classes_among(labels: list[Any], settled: list[Any]) -> list[Any]:
