@@ -38,12 +38,12 @@ class _Columns(Source):
     names: list[str]
 
     @property
-    def columns(self) -> list[Any]:  # type: ignore[override]
+    def columns(self) -> list[Any]:
         return self.names
 
     @property
     def size(self) -> int | None:
-        return self.data.size  # type: ignore[no-any-return]
+        return self.data.size
 
 
 @dataclass(frozen=True)
@@ -97,11 +97,13 @@ class Plan:
         shared = {name: getattr(spec, name) for name in ("labeled", "pi", "strata", "features", "text", "subset")}
         pred = {name: self.pred[name] for name in formula.variables if name in self.pred}
         options = {"cluster": spec.unit, "missing": spec.missing, "outcome": "number", "namespace": spec.namespace}
-        return Spec(formula.text, pred, **shared, **options)  # type: ignore[arg-type]
+        return Spec(formula.text, pred, **shared, **options)
 
     def of_units(self) -> tuple[Spec, Roles, dict[str, Any]]:
         """How to read the table of units, its columns' roles, and the arrays by document that stand for some."""
-        gone = dict.fromkeys(("pi", "strata", "features", "text", "subset", "unit", "unit_data", "pi_unit"))
+        gone: dict[str, Any] = dict.fromkeys(
+            ("pi", "strata", "features", "text", "subset", "unit", "unit_data", "pi_unit")
+        )
         pred = {each.name: PREDICTED + each.name for each in self.estimated}
         spec = replace(self.spec, pred=pred, labeled=True, aggregates=True, **gone)
         roles, arrays = Roles.resolve(spec, self.columns)

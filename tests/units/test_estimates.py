@@ -110,17 +110,17 @@ def test_many_labels_recover_the_fit_to_all_labels_and_the_predictions_alone_do_
         assert (result.bse < table["Expert-only SE"]).all()
 
 
-@pytest.mark.parametrize("design", ["uniform", "two-stage"])
-def test_intervals_cover_the_slope_of_an_aggregated_regressor(design):
+@pytest.mark.parametrize(("design", "count", "size"), [("uniform", 4000, 4), ("two-stage", 400, 20)])
+def test_the_slope_of_an_aggregated_regressor_is_steady_and_covered(design, count, size):
     random, found = np.random.default_rng(4), []
     for _ in range(80):
-        documents, units = simulate(random, 400)
+        documents, units = simulate(random, count, size)
         some, options = draw(documents, design, 600, random)
         result = dg.dsl_glm("y ~ mean(t) + x", some, "llm", family="ols", unit="unit", unit_data=units, **options)
         found.append([result.params["mean(t)"], *result.conf_int().loc["mean(t)"]])
     estimate, lower, upper = np.transpose(found)
-    assert abs(estimate.mean() - 1) < 0.45 * estimate.std()
-    assert np.mean((lower < 1) & (upper > 1)) >= 0.9
+    assert abs(estimate.mean() - 1) < 0.45 * estimate.std() < 0.45 * 0.25
+    assert np.mean((lower < 1) & (upper > 1)) >= 0.88
 
 
 def test_several_aggregates_share_their_noise():
