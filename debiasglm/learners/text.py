@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 from debiasglm.arrays import Array, columns_to_matrix
-from debiasglm.data.source import Source
-from debiasglm.errors import OptionError
+from debiasglm.checks import balance
+from debiasglm.data.source import NarwhalsSource, Source
+from debiasglm.errors import OptionError, SamplingError
 from debiasglm.learners.evidence import cluster_codes, gathered, with_evidence
 from debiasglm.learners.label_model import true_values
 from debiasglm.learners.text_corpus import Corpus, Matrix, as_rows
@@ -29,7 +30,12 @@ def read_with_text(spec: Spec, data: Any) -> Sample:
         raise OptionError("text= needs the rows in memory, so it cannot read a Dask frame. Pass data.compute().")
     sample = read_sample(spec, data)
     texts = Texts.of(spec, data, sample)
-    return sample if sample.is_complete else with_text(sample, texts.corpus())
+    if sample.is_complete:
+        return sample
+    corpus = texts.corpus()
+    if sample.n_labeled:
+        _refuse_gaps_that_follow_labels(sample, corpus)
+    return with_text(sample, corpus)
 
 
 @dataclass(frozen=True, repr=False)
@@ -43,8 +49,7 @@ class Texts:
     def of(cls, spec: Spec, data: Any, sample: Sample) -> Texts:
         source, text = Source.of(data), spec.text
         if isinstance(text, str):
-            (frame,), _ = source.select([source.require("text", text)], {}, None)
-            text = frame[text]
+            text = _column(source, source.require("text", text))
         values = as_rows(text)
         positions = _aligned(text, values.shape[0], source)
         if spec.subset is not None or sample.dropped:
@@ -58,6 +63,13 @@ class Texts:
         return Corpus.of(self.values, slice(None) if is_whole else positions)
 
 
+def _column(source: Source, name: str) -> Any:
+    if isinstance(source, NarwhalsSource):  # pandas has no dtype for a column of arrays
+        return source.data.lazy().select(name).collect()[name].to_numpy()
+    (frame,), _ = source.select([name], {}, None)
+    return frame[name]
+
+
 def _aligned(text: Any, count: int, source: Source) -> Array:
     """Each row's position in `text`. Two pandas objects are matched by their index, as for every other option."""
     if isinstance(text, pd.Series | pd.DataFrame) and isinstance(source.data, pd.DataFrame):
@@ -69,6 +81,30 @@ def _aligned(text: Any, count: int, source: Source) -> Array:
             f"rows, labelled or not. It has {count:,}."
         )
     return np.arange(count)
+
+
+def _refuse_gaps_that_follow_labels(sample: Sample, corpus: Corpus) -> None:
+    """A blank or a placeholder on the labelled rows alone, or on the others alone, would bias the correction."""
+    labeled, rows = gathered(sample, lambda block: block.labeled), sample.labeled
+    commonest = [np.bincount(corpus.document[side]).argmax() for side in (labeled, ~labeled)]
+    flags = corpus.document[:, None] == commonest
+    inverse = np.nan_to_num(1 / np.maximum(gathered(sample, lambda block: block.pi), 1e-12), nan=1 / rows.pi.min())
+    groupings = cluster_codes(sample) or [codes for block in sample.blocks for codes in block.absorbed]
+    clumps = max((balance.clumping(rows.pi, codes[labeled], np.bincount(codes)) for codes in groupings), default=1.0)
+    surprise = balance.weighted_imbalance(
+        lambda weight: weight @ flags[labeled],
+        rows.pi,
+        flags.mean(axis=0),
+        lambda: (inverse @ flags, inverse.sum()),
+        clumps,
+    )
+    is_exact = (flags == ~labeled[:, None]).all(axis=0) & (sample.nobs > 2 * sample.n_labeled)
+    for column in flags.T[balance.is_implausible(surprise, len(commonest)) | is_exact]:
+        raise SamplingError(
+            f"text= is blank, or one and the same document, on {column[labeled].sum():,} of {sample.n_labeled:,} "
+            f"labelled rows and on {column[~labeled].sum():,} of {(~labeled).sum():,} other rows. The correction "
+            "compares the two, so give the text of every row, labelled or not, and draw the labels from all rows."
+        )
 
 
 def with_text(sample: Sample, corpus: Corpus) -> Sample:

@@ -69,7 +69,9 @@ class TextRidge:
         likelihood = np.exp((misfit.min(axis=0) - misfit) / 2)
         return np.exp(np.log(_PENALTIES) @ likelihood / likelihood.sum(axis=0))
 
-    def held_out(self, document: Array, fold: Array, trains: Array, penalty: Array | float, steps: Sequence[int]) -> Array:
+    def held_out(
+        self, document: Array, fold: Array, trains: Array, penalty: Array | float, steps: Sequence[int]
+    ) -> Array:
         """The text's part of the fit for rows with these documents and folds, by row, entry of `steps` and column.
 
         `trains` marks the rows that each fold learns from. The fit stops after so many `steps` of conjugate gradients:

@@ -48,11 +48,16 @@ def choose(names: Any, layout: Layout, learner: Any, has_text: bool) -> dict[str
         "dsl_designed": Contender(dsl, labels="designed"),
     }
     possible = {name: each for name, each in known.items() if each.reads != "main" or PlugIn.is_possible(layout)}
+    is_predicted = all(layout.main_prediction(target) is not None for target in layout.targets)
+    if not is_predicted:
+        possible = {name: known[name] for name in (BASELINE, "dsl")}
     if names is None:
         return possible
     names = list(names) if isinstance(names, list | tuple | set) else [names]
     for name in names:
         check_choice("methods", name, known)
+        if name not in possible and not is_predicted:
+            raise OptionError(f"The method {name!r} needs a prediction of each true value. Name it in pred=.")
         if name not in possible:
             raise OptionError(
                 f"The method {name!r} takes the main prediction as it is, but that is a score and not on the scale of "

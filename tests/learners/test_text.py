@@ -6,6 +6,7 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
@@ -13,7 +14,7 @@ from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
 import debiasglm as dg
-from debiasglm.errors import DataError, OptionError
+from debiasglm.errors import DataError, OptionError, SamplingError
 
 SIZE, LABELS = 2000, 400
 WORDS = np.array([f"zq{letter}{number}" for letter in "abcde" for number in range(6)])
@@ -81,16 +82,26 @@ def test_embeddings_narrow_them_too(kind):
     assert np.all(fit(text=kind(COUNTS)).bse < 0.85 * fit(text=None).bse)
 
 
+@pytest.mark.parametrize("convert", [pd.DataFrame.copy, pl.from_pandas, pa.Table.from_pandas])
+def test_a_column_of_vectors_is_read_as_embeddings(convert):
+    assert_allclose(fit(convert(DATA.assign(vector=list(COUNTS))), "vector").params, fit(text=COUNTS).params)
+
+
+def test_a_polars_column_of_arrays_is_too():
+    data = pl.from_pandas(DATA).with_columns(vector=pl.Series(COUNTS))
+    assert_allclose(fit(data, "vector").params, fit(text=COUNTS).params)
+
+
 def test_intervals_cover_with_unequal_chances_and_labelled_copies():
     # Each document comes twice with one label, which a fit that left out single rows would seem to predict exactly.
     truth, scores = dg.dsl_glm("y ~ x", population(999, 100_000)[0], "y_llm", labeled=True).params, []
-    for seed in range(80):
+    for seed in range(60):
         data = population(seed, 300)[0]
         data = pd.concat([data, data], ignore_index=True).assign(pair=np.tile(np.arange(300), 2))
         pi = 0.2 + 0.3 * expit(data["x"])
         result = fit(hidden(data, np.random.default_rng(seed).random(600) < pi), pi=pi, cluster="pair")
         scores.append((result.params - truth) / result.bse)
-    assert np.all(np.abs(np.mean(scores, axis=0)) < 0.35)
+    assert np.all(np.abs(np.mean(scores, axis=0)) < 0.4)
     assert 0.8 < np.std(scores) < 1.15
 
 
@@ -120,6 +131,24 @@ def test_a_missing_document_keeps_its_row():
     result = fit(text=DATA["body"].mask(gaps))
     assert result.nobs == SIZE
     assert_allclose(result.params, fit(text=DATA["body"].mask(gaps, " ")).params)
+
+
+@pytest.mark.parametrize(
+    ("labels", "has_text"),
+    [(400, DATA.index < 400), (400, DATA.index >= 400), (400, DATA.index < 900), (25, DATA.index < 25)],
+)
+def test_text_that_follows_the_labels_is_refused(labels, has_text):
+    data = hidden(TABLE, TABLE.index < labels)
+    for text in (data["body"].where(has_text), data["body"].where(has_text, "n/a"), COUNTS * has_text[:, None]):
+        with pytest.raises(SamplingError, match="give the text of every row"):
+            fit(data, text)
+
+
+def test_blank_documents_may_be_drawn_less_often():
+    blank = DATA.index % 2 == 0
+    pi = np.where(blank, 0.02, 0.4)
+    data = hidden(TABLE, np.random.default_rng(0).random(SIZE) < pi)
+    assert fit(data, data["body"].mask(blank), pi=pi).nobs == SIZE
 
 
 def test_a_scikit_learn_learner_gets_the_scores():

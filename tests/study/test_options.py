@@ -71,6 +71,12 @@ def test_a_score_leaves_out_the_methods_that_need_labels(run):
     assert run(pred="z_llm", reps=1).table["method"].tolist() == ["expert", "ppi", "dsl", "dsl_designed"]
 
 
+def test_without_predictions_the_text_alone_is_tried(run):
+    assert run(pred=None, text="body", reps=1).table["method"].tolist() == ["expert", "dsl"]
+    with pytest.raises(OptionError, match="needs a prediction"):
+        run(pred=None, text="body", methods="dsl_designed")
+
+
 @pytest.mark.parametrize("progress", [False, True])
 def test_progress_bar(run, capsys, progress):
     run(progress=progress, reps=1, methods="expert")
