@@ -92,15 +92,14 @@ class VariablePrior:
     def _inputs(self, block: Block) -> Iterator[tuple[Array, Role, bool]]:
         """What makes rows alike: their other terms, their features and their text."""
         layout, target = self.ensemble.layout, self.ensemble.target
-        if layout.known_columns > layout.has_constant:
-            yield block.x[:, int(layout.has_constant) : layout.known_columns], Role.DESIGN, False
+        design = block.x[:, int(layout.has_constant) : layout.known_columns]
+        yield design, Role.DESIGN if design.size else Role.FURTHER, False
         for prediction, values in zip(layout.predictions, block.evidence, strict=True):
             if prediction.target is None or (prediction.target is target and prediction.column == TEXT):
                 yield values, Role.FURTHER, prediction.on_scale
         for known in (block.offset, None if layout.outcome_is_predicted else block.y):
             if known is not None:
                 yield known, Role.FURTHER, False
-        yield np.empty((len(block), 0)), Role.FURTHER, False
 
 
 @dataclass(frozen=True)

@@ -42,7 +42,11 @@ class Influence:
             moment = TwoStage.of(basis, layout.endogenous[hidden:], layout.instruments[hidden:])
             wanted = wanted[moment.reported]
         stack = list(map(centre, stack))
-        theta = rough_fit(moment, stack, centre(mean))[0]
+        # A little noise keeps the fit's start and its penalty regular where a prediction never varies.
+        noise = np.random.default_rng(0).normal(0, 0.1, mean.x.shape) * (
+            np.arange(len(layout.names)) >= layout.known_columns
+        )
+        theta = rough_fit(moment, stack, centre(replace(mean, x=mean.x + noise)))[0]
         matrix = moment.coefficients(theta, basis)[1] @ np.linalg.pinv(moment.for_covariance().total(stack, theta)[1])
         return cls(moment, theta, matrix[family.free(np.tile(wanted * 1.0, (family.indices, 1))) != 0].T, centre)
 

@@ -42,56 +42,44 @@ def sizes_of(sample: Sample, family: Family, target: list[str], floor: float, mo
     """The sizes under a model of the labels; by default under the prior, hedged against its being wrong."""
     rows, counts = subsample(sample)
     model = model or Prior.of(sample.layout, rows, family.linear_in_outcome)
-    models = [model, replace(model, useless=True)] if isinstance(model, Prior) else [model]
-    influences = [Influence.of(each, rows, family, target) for each in models]
-    spreads = [influence.spread(each, rows) for influence, each in zip(influences, models, strict=True)]
-    variances = [spread[0] / np.square(counts)[:, None] for spread in spreads]
-    weights = [coefficient_weights(each, counts, floor) for each in variances]
-    shares = [1.0]
-    if models[1:]:
-        share = hedge(variances[0] @ weights[0], variances[1] @ weights[1], variances[1], counts, floor)
-        shares = [1 - share, share][: 1 + (share > 0)]
-    mixture = [(m, i.weighted(w * share)) for m, i, w, share in zip(models, influences, weights, shares, strict=False)]
-    atlas = Atlas.of(
-        spreads[0][1] * (np.sqrt(weights[0]) if spreads[0][1].shape[1] == len(weights[0]) else 1), spreads[0][2]
-    )
+    influence = Influence.of(model, rows, family, target)
+    variances, _, outcome = influence.spread(model, rows)
+    variances, bounds = variances / np.square(counts)[:, None], (outcome.min(), np.ptp(outcome) or 1.0)
+    weights, share = coefficient_weights(variances, counts, floor), 0.0
+    if isinstance(model, Prior):
+        useless = replace(model, useless=True)
+        if_useless = influence.spread(useless, rows)[0] / np.square(counts)[:, None]
+        safe = coefficient_weights(if_useless, counts, floor)
+        share = hedge(variances @ weights, if_useless @ safe, if_useless, counts, floor)
 
     def measured(block: Block) -> list[tuple[Array, Array]]:
-        (variance, *where), *others = (influence.spread(each, block, pooled=True) for each, influence in mixture)
-        return [(variance + sum(other[0] for other in others), atlas.places(*where))]
+        variance, directions, outcome = influence.weighted(weights).spread(model, block, pooled=True)
+        if share:
+            variance = (1 - share) * variance + share * influence.weighted(safe).spread(useless, block, pooled=True)[0]
+        return [(variance, _places(directions, (outcome - bounds[0]) / bounds[1]))]
 
     return Sizes(*map(np.concatenate, zip(*sample.blocks.sum(measured), strict=True)))
 
 
-@dataclass(frozen=True)
-class Atlas:
-    """Takes rows' directions and expected outcomes to a few coordinates of one byte each."""
-
-    axes: Array
-    least: float
-    span: float
-
-    @classmethod
-    def of(cls, directions: Array, expected: Array) -> Atlas:
-        axes = np.diag(1 / np.maximum(np.linalg.norm(directions, axis=0), 1e-300))
-        if len(axes) > _MOST_AXES:
-            axes = axes @ np.linalg.eigh(axes @ directions.T @ directions @ axes)[1][:, -_MOST_AXES:]
-        return cls(axes, expected.min(), np.ptp(expected) or 1.0)
-
-    def places(self, directions: Array, expected: Array) -> Array:
-        directions = self.axes.T @ directions.T
-        directions /= np.maximum(np.sqrt(np.einsum("pn,pn->n", directions, directions)), 1e-300)
-        outcome = np.clip((expected.T[:_MOST_AXES] - self.least) / self.span, -1, 1)
-        return (127 * np.vstack([directions / _OUTCOME_FIRST, outcome])).astype(np.int8).T
+def _places(directions: Array, outcome: Array) -> Array:
+    """A few coordinates of one byte each. Of many columns, they are random mixtures."""
+    directions, outcome = (
+        each.T
+        if each.shape[1] <= _MOST_AXES
+        else np.random.default_rng(0).uniform(-1, 1, (_MOST_AXES, each.shape[1])) @ each.T
+        for each in (directions, outcome)
+    )
+    lengths = _OUTCOME_FIRST * np.sqrt(np.einsum("pn,pn->n", directions, directions)) + 1e-300
+    return (127 * np.vstack([directions / lengths, np.clip(outcome, -1, 1)])).astype(np.int8).T
 
 
 def subsample(sample: Sample) -> tuple[Block, Array]:
-    """Rows that stand for all, with the rare and outlying ones among them, and how many each stands for."""
+    """Rows that stand for all, with the labelled, rare and outlying ones among them, and how many each stands for."""
     width = len(sample.layout.names)
     rate = 2.0 if sample.absorbed else max(_ROWS, _ROWS_PER_COLUMN * width) / sample.nobs
 
     def thinned(block: Block) -> list[tuple[Block, Array]]:
-        share = np.minimum(rate * (1 + np.einsum("np,np->n", block.x, block.x) / width) / 2, 1)
+        share = np.clip(rate * (1 + np.einsum("np,np->n", block.x, block.x) / width) / 2, block.labeled, 1)
         # Multiples of the golden ratio are spread evenly, and follow no period that sorted rows might have.
         turns = (np.arange(len(block)) + 0.5) * _GOLDEN + block.x[:, -1].sum()
         chosen = np.flatnonzero(turns - np.floor(turns) < share)

@@ -179,6 +179,14 @@ def test_a_constant_prediction_leaves_the_influence_to_go_by(table, family, valu
     assert np.corrcoef(pi, np.hypot(table["x"], table["z"]))[0, 1] > 0.8
 
 
+@pytest.mark.parametrize(
+    ("formula", "family"), [("y ~ t + x", "logit"), ("z ~ C(t) * x", "ols"), ("z ~ 1 | t ~ x", "ols")]
+)
+def test_a_covariate_that_is_always_predicted_alike_can_be_drawn_for(table, formula, family):
+    pi = chances(table.assign(llm=0), formula, {"t": "llm"}, family=family)
+    assert pi.sum() == pytest.approx(150) and pi.min() >= 0.03 - 1e-12
+
+
 def test_the_text_points_to_the_answers_that_are_wrong():
     random = np.random.default_rng(0)
     truth, wrong = random.random((2, 2000)) < [[0.3], [0.1]]
