@@ -92,7 +92,7 @@ class FitRecord:
             nobs=sample.nobs,
             n_labeled=sample.n_labeled,
             dropped=sample.dropped,
-            equal_pi=bool(sample.labeled.pi.min() == sample.labeled.pi.max()),
+            equal_pi=not np.ptp((sample.sources or (sample,))[0].labeled.pi),
             options=call.option_columns,
             predicted_covariates=[covariate.name for covariate in layout.covariates],
             clusters=min(((way.count, way.occupied) for way in design.ways), default=None),

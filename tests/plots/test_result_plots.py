@@ -9,13 +9,6 @@ from debiasglm.errors import DebiasWarning, OptionError
 plt = pytest.importorskip("matplotlib.pyplot")
 
 
-@pytest.fixture(autouse=True)
-def close_figures():
-    plt.switch_backend("agg")
-    yield
-    plt.close("all")
-
-
 @pytest.fixture(scope="module")
 def data():
     return dg.datasets.simulate(4000, 400)

@@ -6,15 +6,6 @@ from numpy.testing import assert_allclose
 from debiasglm.errors import OptionError
 from debiasglm.plots.shares import shares_plot
 
-plt = pytest.importorskip("matplotlib.pyplot")
-
-
-@pytest.fixture(autouse=True)
-def close_figures():
-    plt.switch_backend("agg")
-    yield
-    plt.close("all")
-
 
 def table(*levels):
     index = pd.MultiIndex.from_product(levels) if len(levels) > 1 else pd.Index(levels[0])
