@@ -218,6 +218,8 @@ def test_other_tables_come_back_as_they_came(table, library):
     drawn = draw_sample("y ~ x + z", data, "y_llm", 150, seed=0)
     assert type(drawn) is type(data) and data.shape[1] == 3
     np.testing.assert_allclose(np.asarray(drawn["pi"]), chances(table))
+    if library == "polars":
+        assert draw_sample("y ~ x + z", data.lazy(), "y_llm", 150, seed=0).collect().equals(drawn)
 
 
 @pytest.mark.parametrize("options", [{}, {"strata": "g"}, {"cluster": "doc"}])

@@ -61,6 +61,19 @@ def test_a_draw_without_labels_is_fitted_near_the_truth(study, formula, pred, fa
     assert (np.abs(fit.params - truth) < 3.5 * fit.bse).all()
 
 
+@pytest.mark.parametrize("formula", ["y ~ mean(t) + x", "mean(t) ~ x"])
+def test_the_draw_beats_a_simple_random_sample_of_documents(study, formula):
+    (documents, counties), random = study, np.random.default_rng(0)
+
+    def fit(data, **drawn):
+        return dg.dsl_glm(formula, data, {"t": "llm"}, family="ols", unit="county", unit_data=counties, **drawn).params
+
+    truth = fit(documents, labeled=True)
+    designed = [fit(draw(study, formula, seed=seed), **DRAWN) - truth for seed in range(20)]
+    uniform = [fit(documents, labeled=random.permutation(len(documents)) < 401) - truth for _ in range(20)]
+    assert np.log(np.mean(np.square(designed), axis=0) / np.mean(np.square(uniform), axis=0)).mean() < 0
+
+
 def documents_of(lengths, needs_pairs, random):
     unit = random.permutation(np.repeat(np.arange(len(lengths)), lengths))
     leverage = Sizes(random.lognormal(size=len(lengths)), random.normal(size=(len(lengths), 2)))
