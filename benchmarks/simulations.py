@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import special, stats
+from scipy import signal, special, stats
 
 
 @dataclass(frozen=True)
@@ -104,6 +104,52 @@ def panel_study(
     return Study(data, "y ~ t + x", [1.0, -0.5], options)
 
 
+def count_panel(random: np.random.Generator, levels: int = 300, rows: int = 10) -> Study:
+    """Counts with two sets of fixed effects, which also move a covariate and the prediction's errors."""
+    unit, period = np.divmod(np.arange(levels * rows), rows)
+    effect, slip = random.normal(size=levels)[unit], random.normal(size=levels)[unit]
+    trend = random.normal(0, 0.5, rows)[period]
+    t, x = 0.5 * effect + trend + random.normal(size=len(unit)), random.normal(size=len(unit))
+    y = random.poisson(np.exp(0.4 * t - 0.3 * x + effect + trend - 0.5))
+    guess = random.binomial(y, 0.8) + random.poisson(0.3 * np.exp(0.5 * x + 0.5 * slip))
+    data = pd.DataFrame({"y": y, "guess": guess, "t": t, "x": x, "unit": unit, "period": period})
+    return Study(data, "y ~ t + x | unit + period", [0.4, -0.3], {"family": "poisson", "pred": "guess"})
+
+
+def instrument_study(predicted: str, random: np.random.Generator, size: int = 3000, effects: bool = False) -> Study:
+    """A confounded treatment `t`. The prediction of y, t, x or the instrument z has errors that follow z."""
+    unit, period = np.divmod(np.arange(size), 12)
+    effect = random.normal(size=unit.max() + 1)[unit] * effects
+    x, z, z2, confounder = random.normal(size=(4, size))
+    z = z + 0.4 * x + effect
+    t = 0.8 * z + 0.4 * z2 + confounder + random.normal(size=size)
+    y = 1 + 0.5 * t - 0.5 * x + confounder + effect + random.normal(size=size)
+    data = pd.DataFrame({"y": y, "t": t, "x": x, "z": z, "z2": z2, "unit": unit, "period": period})
+    data["guess"] = 0.8 * data[predicted] + 0.4 * z + 0.3 * confounder + 0.6 * random.normal(size=size)
+    formula, truth = ("y ~ x | unit | t ~ z + z2", [-0.5, 0.5]) if effects else ("y ~ x | t ~ z + z2", [1, -0.5, 0.5])
+    return Study(data, formula, truth, {"family": "ols", "pred": {predicted: "guess"}})
+
+
+def crossed_study(random: np.random.Generator, states: int = 40, years: int = 30, rows: int = 3) -> Study:
+    """OLS in which the covariate, the outcome and the prediction's errors are shared within states and within years."""
+    state, year = np.divmod(np.arange(states * years * rows) // rows, years)
+    x, shock, slip = (
+        random.normal(size=states)[state] + random.normal(size=years)[year] + 2 * random.normal(size=len(state))
+        for _ in range(3)
+    )
+    data = pd.DataFrame(
+        {"y": 0.5 * x + shock, "guess": 0.3 * x + shock + slip / 2, "x": x, "state": state, "year": year}
+    )
+    return Study(data, "y ~ x", [0, 0.5], {"family": "ols", "pred": "guess", "cluster": ["state", "year"]})
+
+
+def series_study(random: np.random.Generator, size: int = 3000) -> Study:
+    """OLS on a series in which the covariate, the outcome and the prediction's errors are all autocorrelated."""
+    x, shock, slip = signal.lfilter([1], [1, -0.7], random.normal(size=(3, size)))
+    data = pd.DataFrame({"y": 0.5 * x + shock, "guess": 0.3 * x + shock + slip / 3, "x": x})
+    return Study(data, "y ~ x", [0, 0.5], {"family": "ols", "pred": "guess"})
+
+
 def rare_share(random: np.random.Generator, share: float, recall: float, false_alarms: float) -> pd.DataFrame:
     """2,000 rows of a 0/1 class and its prediction."""
     y = 1 * (random.random(2000) < share)
@@ -111,10 +157,17 @@ def rare_share(random: np.random.Generator, share: float, recall: float, false_a
 
 
 def label(study: Study, random: np.random.Generator, count: int, design: str = "equal") -> dict[str, Any]:
-    """The arguments that fit a study with about `count` labels: `equal`, `unequal` or by whole `clusters`."""
+    """The arguments that fit a study with about `count` labels: `equal`, `unequal` or by whole `clusters`.
+
+    `strata` gives the rows with a high prediction, a fifth of all, half of the labels.
+    """
     data, options = study.data, study.options | {"labeled": "R"}
     if design == "equal":
         data = data.assign(R=random.permutation(len(data)) < count)
+    elif design == "strata":
+        data = data.assign(high=data["guess"].rank(method="first", pct=True) > 0.8)
+        turns = pd.Series(random.random(len(data)), data.index).groupby(data["high"]).rank()
+        data, options["strata"] = data.assign(R=turns <= count // 2), "high"
     elif design == "unequal":
         ranks = data["guess"].rank(pct=True).to_numpy()
         size = 0.4 + ranks + special.expit(2 * data["x"].to_numpy())

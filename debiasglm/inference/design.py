@@ -91,6 +91,10 @@ class LabelDesign:
         """The independent units: the first way's clusters, or else rows."""
         return self.ways[0] if self.ways else Grouping()
 
+    def by_default(self) -> LabelDesign:
+        """The design under the default covariance, for choices that the one asked for must not change."""
+        return replace(self, cov_type="default")
+
     def uncalibrated(self) -> LabelDesign:
         """The design with the textbook weights, `1/pi`."""
         return replace(self, boost=1 / self.pi, calibrated=bool(np.allclose(self.boost * self.pi, 1)))

@@ -22,7 +22,7 @@ def pull(equation: Equation, pilot: Array) -> Array:
     stack = [rows.times(equation.design.boost) for rows in equation.stand_in]
     curvatures, axes = np.linalg.eigh(family.total(stack, pilot)[1])
     axes /= np.sqrt(np.maximum(np.abs(curvatures), 1e-12 * curvatures[-1]))
-    label = np.square(equation.design.noise(equation.gaps(pilot)) @ axes).sum() / len(pilot)
+    label = np.square(equation.design.by_default().noise(equation.gaps(pilot)) @ axes).sum() / len(pilot)
     leverages = [np.abs(family.information(rows, pilot, axes).sum(axis=1)) / family.indices for rows in stack]
     return (
         _PULL * label * summed(family.ridge(r.x, h, family.index_metric) for r, h in zip(stack, leverages, strict=True))
@@ -33,10 +33,10 @@ def without_squared_noise(equation: Equation, layout: Layout, pilot: Array) -> E
     """Remove the bias that a predicted covariate picks up from many known columns, such as `C(id)`.
 
     The correction adds noise to each known column's product with the covariate and with the residual. The two
-    are correlated, so the bias grows with the columns per label. Fixed effects have their own, exact, term.
+    are correlated, so the bias grows with the columns per label. Fixed effects and units have their own terms.
     """
     family, boost = equation.moment, equation.design.boost
-    if not layout.covariates or equation.pairs or not isinstance(family, Family):
+    if not layout.covariates or equation.pairs or equation.truth[1:] or not isinstance(family, Family):
         return equation
     is_known = np.arange(len(layout.names)) < layout.known_columns
     known = family.free(np.tile(1.0 * is_known, (family.indices, 1))) != 0

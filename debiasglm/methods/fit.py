@@ -15,6 +15,7 @@ from debiasglm.inference.solver import MAXITER, NoRoot
 from debiasglm.inference.ties import Lattice
 from debiasglm.methods.identification import check_family, check_labels, refuse_absorbed_terms
 from debiasglm.methods.regression import Regression
+from debiasglm.methods.unit_bias import without_ratio_bias
 from debiasglm.methods.within import Within
 from debiasglm.moments import Family
 from debiasglm.moments.instruments import TwoStage
@@ -106,7 +107,8 @@ def first_root(
     maxiter: int,
 ) -> Fit:
     """Solve the first of some equations, each with its details, that has a root."""
-    for equation, details in equations:
+    for plain, details in equations:
+        equation = without_ratio_bias(regression, plain)
         try:
             theta = equation.solve(*pilot, maxiter)
         except NoRoot as error:

@@ -117,8 +117,7 @@ class _AroundOwnFit(PlugIn):
 def _tune(equation: Equation, theta: Array, most: float) -> tuple[float, float]:
     """The scale of the stand-in that minimises the labels' noise, and that noise, in any units of the design."""
     moment, design = equation.moment, equation.design
-    # The estimate must not depend on which covariance is asked for.
-    noise = replace(design, cov_type="default").noise
+    noise = design.by_default().noise
     true, guessed = (noise(moment.stacked_scores(stack, theta)) for stack in (equation.truth, equation.stand_in))
     metric = np.linalg.pinv(moment.spread(equation.truth[0].times(design.boost), theta), hermitian=True)
 

@@ -8,10 +8,10 @@ import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
-from simulations import label, panel_study, repeat
+from simulations import count_panel, label, panel_study, repeat
 
 import debiasglm as dg
-from debiasglm.errors import IdentificationError
+from debiasglm.errors import IdentificationError, OptionError
 from debiasglm.moments.fixed_effects import FixedEffects
 
 BOTH = pytest.mark.parametrize("fit", [dg.ppi_glm, dg.dsl_glm])
@@ -115,3 +115,28 @@ def test_a_term_that_the_fixed_effects_explain_is_named(fit, pred):
     )
     with pytest.raises(IdentificationError, match=r"'size' .* fixed effects of 'unit'"):
         fit("y ~ x + size", data, pred, "R", family="ols", absorb="unit")
+
+
+@BOTH
+@pytest.mark.parametrize(("levels", "rows"), [(300, 10), (40, 75)])
+def test_poisson_effects_need_no_label_in_a_level(fit, levels, rows):
+    run = repeat(fit, partial(count_panel, levels=levels, rows=rows), 600, 50)
+    assert run["failures"] == 0
+    assert np.abs(run["bias"]).max() < 0.45
+    assert run["coverage"].mean() >= 0.9
+
+
+def test_absorbed_poisson_effects_give_the_fit_with_dummies():
+    data = count_panel(np.random.default_rng(0), 15, 100).data.assign(time=lambda frame: 1 + frame["period"] % 3)
+    call = {"data": data, "pred": "guess", "labeled": data.index % 2 == 0, "family": "poisson", "exposure": "time"}
+    absorbed, dummies = (dg.dsl_glm(f"y ~ t + x {f}", **call, learner=None) for f in ("| unit", "+ C(unit)"))
+    assert (np.abs(absorbed.params - dummies.params[-2:]) < 0.1 * absorbed.bse).all()
+    assert_allclose(absorbed.bse, dummies.bse[-2:], rtol=0.1)
+    assert np.isfinite(absorbed.compare()).all(axis=None)
+
+
+@BOTH
+def test_poisson_effects_with_a_predicted_covariate_are_refused(fit):
+    data = count_panel(np.random.default_rng(0), 30).data
+    with pytest.raises(OptionError, match=r"predicted covariate 't'.*C\(\)"):
+        fit("y ~ t | unit", data, {"t": "x"}, data.index % 3 == 0, family="poisson")

@@ -1,49 +1,41 @@
-"""The textbook estimators against ppi_py, R's dsl and their own definitions."""
+"""The textbook estimators against ppi_py, pyfixest, R's dsl and their own definitions."""
+
+import json
 
 import numpy as np
 import pytest
 import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
+from peer_cases import FIXEST_CASES, FROZEN, PPI_CASES, fixest_table, ppi_case
 from scipy.special import expit
 from simulations import family_study, label
 
 import debiasglm as dg
 
 
-@pytest.fixture(scope="module")
-def ppi_py():
-    return pytest.importorskip("ppi_py")
+PEERS = json.loads(FROZEN.read_text())
 
 
-@pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("lam", [0.3, 1])
-@pytest.mark.parametrize(("family", "name"), [("logit", "logistic"), ("ols", "ols"), ("poisson", "poisson")])
-def test_fixed_lam_is_ppi_py(ppi_py, family, name, lam):
-    random = np.random.default_rng(0)
-    options = label(family_study(family, random, 10_000), random, 2000)
-    data = options["data"]
-    if family != "logit":  # ppi_py centres the gaps, and the plain sandwich does not: they agree if errors are level
-        data["guess"] = np.where(random.random(10_000) < 0.3, data.groupby(data["x"].round(1))["y"].shift(), data["y"])
-        data["guess"] = data["guess"].fillna(0)
-    x, marked = np.column_stack([np.ones(10_000), data["x"], data["d"]]), data["R"].to_numpy()
-    y, guess = data["y"].to_numpy(), data["guess"].to_numpy()
-    arrays = (x[marked], y[marked], guess[marked], x[~marked], guess[~marked])
-    exact = {} if family == "ols" else {"optimizer_options": {"ftol": 1e-15, "gtol": 1e-10}}
-    low, high = getattr(ppi_py, f"ppi_{name}_ci")(*arrays, lam=lam, alpha=0.05, **exact)
-    ours = dg.ppi_glm(**options, lam=lam, cov_type="HC0")
-    assert_allclose(ours.params, (low + high) / 2, atol=1e-5)
-    assert_allclose(ours.bse, (high - low) / 2 / 1.96, rtol=0.05)
+@pytest.mark.parametrize(("family", "lam"), [case for case in PPI_CASES if case[1] != "auto"])
+def test_fixed_lam_is_ppi_py(family, lam):
+    ours, theirs = dg.ppi_glm(**ppi_case(family), lam=lam, cov_type="HC0"), PEERS[f"ppi_py {family} {lam}"]
+    assert_allclose(ours.params, theirs["params"], atol=1e-5)
+    assert_allclose(ours.bse, theirs["bse"], rtol=0.05)
 
 
-@pytest.mark.filterwarnings("ignore")
-def test_auto_is_close_to_ppi_py(ppi_py):
-    data = dg.datasets.simulate(20_000, 2000)
-    x, marked = np.column_stack([np.ones(20_000), data[["x1", "x4"]]]), data["R"].to_numpy(bool)
-    y, guess = data["y"].to_numpy()[marked].astype(int), data["y_llm"].to_numpy()
-    low, high = ppi_py.ppi_logistic_ci(x[marked], y, guess[marked], x[~marked], guess[~marked], alpha=0.05)
-    ours = dg.ppi_glm("y ~ x1 + x4", data, "y_llm")
-    assert (np.abs(ours.params - (low + high) / 2) < 0.2 * ours.bse).all()
-    assert_allclose(ours.bse, (high - low) / 2 / 1.96, rtol=0.05)
+def test_auto_is_close_to_ppi_py():
+    ours, theirs = dg.ppi_glm(**ppi_case("logit")), PEERS["ppi_py logit auto"]
+    assert (np.abs(ours.params - theirs["params"]) < 0.2 * ours.bse).all()
+    assert_allclose(ours.bse, theirs["bse"], rtol=0.05)
+
+
+@pytest.mark.parametrize("fit", [dg.ppi_glm, dg.dsl_glm])
+@pytest.mark.parametrize("case", FIXEST_CASES)
+def test_with_every_row_labelled_it_is_pyfixest(fit, case):
+    (family, formula, options), theirs = FIXEST_CASES[case], PEERS[f"pyfixest {case}"]
+    ours = fit(formula, fixest_table(family), "guess", True, family=family, cov_type="HC0", **options)
+    assert_allclose(ours.params.sort_index(), theirs["params"], rtol=1e-6)
+    assert_allclose(ours.bse.sort_index(), theirs["bse"], rtol=1e-5)
 
 
 def test_lam_zero_is_the_expert_only_fit():
