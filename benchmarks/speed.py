@@ -1,205 +1,266 @@
-"""Time every feature through its public call, beside what a user would otherwise run.
+"""The validation page's tables of time and memory: each public call beside what a user would otherwise run."""
 
-    python benchmarks/speed.py [fits|families|features|scaling|memory ...] [--data FOLDER]
-
-A fit is timed from formula to standard errors. statsmodels gets the easier job of fitting the predictions alone,
-and ppi_py starts warm from ready arrays. Each time is the best of several runs, taken in turns.
-"""
-
-import argparse
-import subprocess
+import resource
 import sys
+import tempfile
 import time
 import tracemalloc
-import warnings
 from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
 from functools import partial
-from pathlib import Path
+from itertools import count
+from multiprocessing import get_context
 from typing import Any
 
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
+import simulations as sim
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
-from simulations import cluster_study, covariate_study, family_study, label, panel_study
+import units
+from peer_cases import ppi_arrays
+from peers import ask
+from real_tables import SENTIMENT
+from sklearn.feature_extraction.text import TfidfVectorizer
 from statsmodels.miscmodels.ordinal_model import OrderedModel
+from trials import Row, Settings
 
 import debiasglm as dg
 
-FORMULA = "y ~ x1 + x2 + x3 + x4"
-Job = Callable[[], Any]
-Row = dict[str, Any]
+FORMULA, NAIVE = "y ~ x1 + x2 + x3 + x4", "y_llm ~ x1 + x2 + x3 + x4"
+type Job = Callable[[], Any]
 
 
-def best_times(jobs: dict[str, Job], budget: float = 3.0) -> dict[str, float]:
-    """Milliseconds for each job. They run in turns, so that a busy spell slows all alike."""
-    times, started, rounds = dict.fromkeys(jobs, np.inf), time.perf_counter(), 0
-    while rounds < 2 or (time.perf_counter() - started < budget and rounds < 100):
+def best_times(jobs: dict[str, Job], budget: float = 1.0) -> dict[str, float]:
+    """Milliseconds of processor time for each job. They run in turns, so that a busy spell slows all alike."""
+    times, started, rounds = dict.fromkeys(jobs, np.inf), time.process_time(), 0
+    while rounds < 2 or (time.process_time() - started < budget and rounds < 100):
         for name, job in jobs.items():
-            before = time.perf_counter()
+            before = time.process_time()
             job()
-            times[name] = min(times[name], 1000 * (time.perf_counter() - before))
+            times[name] = min(times[name], 1000 * (time.process_time() - before))
         rounds += 1
     return times
 
 
-def against(work: str, arguments: dict[str, Any], peer: Job, ppi_py: Job | None = None) -> Row:
-    jobs = {
-        "ppi_glm": lambda: dg.ppi_glm(**arguments).bse,
-        "dsl_glm": lambda: dg.dsl_glm(**arguments).bse,
-        "peer": peer,
-    }
-    times = best_times(jobs)
-    if ppi_py:
-        times |= best_times({"ppi_py": ppi_py}, budget=1)
-    slower = max(times["ppi_glm"], times["dsl_glm"])
-    return {
-        "work": work,
-        **times,
-        "ours/peer": slower / times["peer"],
-        "ppi_py/ours": times.get("ppi_py", np.nan) / slower,
-    }
+def against(work: str, arguments: dict[str, Any], reference: Job | float) -> Row:
+    """Both methods beside a job, or beside a time that was taken elsewhere."""
+    jobs = {"`dsl_glm`": lambda: dg.dsl_glm(**arguments).bse, "`ppi_glm`": lambda: dg.ppi_glm(**arguments).bse}
+    times = best_times(jobs | {"reference": reference}) if callable(reference) else best_times(jobs)
+    times.setdefault("reference", reference)
+    return {"work": work, **times, "ratio": " / ".join(f"{times[name] / times['reference']:.2f}" for name in jobs)}
 
 
-def logit_row(work: str, formula: str, data: pd.DataFrame, pred: str = "y_llm") -> Row:
-    from ppi_py import ppi_logistic_ci
-
-    outcome, right = (side.strip() for side in formula.split("~"))
-    naive = f"{pred} ~ {right}"
-    x, marked = smf.logit(naive, data).exog, data["R"].to_numpy(bool)
-    y, guess = data[outcome].to_numpy()[marked].astype(int), data[pred].to_numpy()
-    ready = partial(ppi_logistic_ci, x[marked], y, guess[marked], x[~marked], guess[~marked])
-    arguments = {"formula": formula, "data": data, "pred": pred, "labeled": "R"}
-    return against(work, arguments, lambda: smf.logit(naive, data).fit(disp=0).bse, ready)
+def beside(work: str, ours: Job, name: str, reference: Job) -> Row:
+    times = best_times({"time": ours, "its time": reference})
+    ratio = f"{times['time'] / times['its time']:.2f}"
+    return {"call": work, "time": times["time"], "reference": name, "its time": times["its time"], "ratio": ratio}
 
 
-def with_labels(data: pd.DataFrame, count: int) -> pd.DataFrame:
-    return data.assign(R=np.random.default_rng(0).permutation(len(data)) < count)
+def logit(formula: str, data: pd.DataFrame, **options: Any) -> Any:
+    return smf.logit(formula, data).fit(disp=0, **options).bse
 
 
-def fits(folder: Path | None) -> Iterator[Row]:
-    for name in ("amazon", "misinfo") if folder else ():
-        yield logit_row(f"{name}, 500 labels", FORMULA, with_labels(pd.read_csv(folder / f"{name}.csv"), 500))
+def with_labels(data: pd.DataFrame, n: int) -> pd.DataFrame:
+    return data.assign(R=np.random.default_rng(0).permutation(len(data)) < n)
+
+
+def logits(settings: Settings) -> Iterator[Row]:
+    def timed(work: str, formula: str, data: pd.DataFrame, pred: str = "y_llm", peer: bool = False) -> Row:
+        outcome, right = formula.split(" ~ ")
+        arguments = {"formula": formula, "data": data, "pred": pred, "labeled": "R"}
+        row = against(work, arguments, partial(logit, f"{pred} ~ {right}", data))
+        if peer and settings.peers:
+            x = smf.logit(f"{pred} ~ {right}", data).exog
+            arrays = ppi_arrays(x, data[outcome].fillna(0).astype(int), data[pred], data["R"])
+            row["ppi_py"] = ask(settings.peers, "ppi_logistic_ci", arrays, runs=3)["ms"]
+        return row
+
+    for size, labels in ((1_000, 200), (10_000, 500), (1_000_000, 1000)):
+        yield timed(f"{size:,} rows", FORMULA, dg.datasets.simulate(size, labels, seed=1), peer=size > 1000)
     sentiment = with_labels(dg.datasets.load_sentiment(), 500)
-    yield logit_row("sentiment, 12,000 rows", "positive ~ words + negation + contrast + modal", sentiment, "llm_bart")
-    for size, labels in ((1_000, 200), (10_000, 500), (50_000, 500), (1_000_000, 1000)):
-        yield logit_row(f"{size:,} rows", FORMULA, dg.datasets.simulate(size, labels, seed=1))
-    data = dg.datasets.simulate(1_000_000, 1000, seed=2)
-    yield logit_row("1,000,000 rows, discrete", FORMULA, data.round({"x1": 0, "x2": 0, "x4": 0}))
+    yield timed("sentiment, 12,000 rows", "positive ~ words + negation + contrast + modal", sentiment, "llm_bart")
     data = dg.datasets.simulate(300_000, 3000, seed=3)
     data["state"] = pd.Series(np.random.default_rng(3).integers(40, size=len(data))).map("state {}".format)
-    yield logit_row("300,000 rows, 40-level text factor", f"{FORMULA} + state", data)
+    yield timed("300,000 rows, a 40-level text factor", f"{FORMULA} + state", data)
 
 
-def families(_: Path | None) -> Iterator[Row]:
-    naive = "guess ~ x + d"
-    gamma = sm.families.Gamma(sm.families.links.Log())
-    peers: dict[str, Callable[[pd.DataFrame], Any]] = {
-        "probit": lambda data: smf.probit(naive, data).fit(disp=0),
-        "ols": lambda data: smf.ols(naive, data).fit(),
-        "poisson": lambda data: smf.poisson(naive, data).fit(disp=0),
-        "gamma": lambda data: smf.glm(naive, data, family=gamma).fit(),
-        "mnlogit": lambda data: smf.mnlogit("code ~ x + d", data).fit(disp=0),
-        "ordinal": lambda data: OrderedModel.from_formula(naive, data, distr="logit").fit(method="bfgs", disp=0),
-        "quantile": lambda data: smf.quantreg(naive, data).fit(q=0.75),
+def models(settings: Settings) -> Iterator[Row]:
+    naive, random = "guess ~ x + d", np.random.default_rng(4)
+    references: dict[str, Callable[[pd.DataFrame], Any]] = {
+        "probit": lambda data: smf.probit(naive, data).fit(disp=0).bse,
+        "ols": lambda data: smf.ols(naive, data).fit().bse,
+        "poisson": lambda data: smf.poisson(naive, data).fit(disp=0).bse,
+        "gamma": lambda data: smf.glm(naive, data, family=sm.families.Gamma(sm.families.links.Log())).fit().bse,
+        "mnlogit": lambda data: smf.mnlogit("code ~ x + d", data).fit(disp=0).bse,
+        "ordinal": lambda data: OrderedModel.from_formula(naive, data, distr="logit").fit(method="bfgs", disp=0).bse,
+        "quantile": lambda data: smf.quantreg(naive, data).fit(q=0.75).bse,
     }
-    random = np.random.default_rng(4)
-    for family, peer in peers.items():
-        for size in (100_000, 1_000_000) if family == "ols" else (100_000,):
-            arguments = label(family_study(family, random, size), random, 1000)
-            data = arguments["data"].assign(code=lambda frame: pd.factorize(frame["guess"])[0])
-            yield against(f"{family}, {size:,} rows", arguments, lambda: peer(data).bse)  # noqa: B023
+    for family, reference in references.items():
+        arguments = sim.label(sim.family_study(family, random, 100_000), random, 1000)
+        data = arguments["data"].assign(code=lambda frame: pd.factorize(frame["guess"])[0])
+        yield against(family, arguments, partial(reference, data))
     for kind in ("binary", "continuous"):
-        arguments = label(covariate_study(kind, random, 100_000), random, 1000)
-        model = partial(smf.logit, "y ~ guess + x", arguments["data"])
-        yield against(f"{kind} predicted covariate, 100,000 rows", arguments, lambda: model().fit(disp=0).bse)  # noqa: B023
-    arguments = label(cluster_study(random, 2000, 50), random, 1000) | {"family": "logit"}
+        arguments = sim.label(sim.covariate_study(kind, random, 100_000), random, 1000)
+        yield against(f"logit, a {kind} coded covariate", arguments, partial(logit, "y ~ guess + x", arguments["data"]))
+    arguments = sim.label(sim.cluster_study(random, 2000, 50), random, 1000) | {"family": "logit"}
     groups = {"cov_type": "cluster", "cov_kwds": {"groups": arguments["data"]["group"]}}
-    yield against(
-        "2,000 clusters, 100,000 rows", arguments, lambda: smf.logit(naive, arguments["data"]).fit(disp=0, **groups).bse
-    )
-    yield from fixed_effects(random)
+    yield against("logit, 2,000 clusters", arguments, partial(logit, naive, arguments["data"], **groups))
+    if (data := speeches(settings)) is not None:
+        arguments = {"formula": "democrat ~ topic + n_words", "data": data, "pred": {"topic": "nli_1k"}, "labeled": "R"}
+        work = f"logit, a coded covariate of {data['topic'].nunique()} classes (sotu)"
+        yield against(work, arguments, partial(logit, "democrat ~ nli_1k + n_words", data))
 
 
-def fixed_effects(random: np.random.Generator) -> Iterator[Row]:
-    import pyfixest
-
-    for predicted, ways in (("y", 1), ("y", 2), ("t", 1), ("t", 2)):
-        arguments = label(panel_study(predicted, random, 50_000, 20, ways), random, 10_000) | {"cluster": "unit"}
-        formula = "y ~ t + x".replace(predicted, "guess") + " | " + " + ".join(arguments["absorb"])
-        peer = partial(pyfixest.feols, formula, arguments["data"], vcov={"CRV1": "unit"})
-        yield against(f"absorb {ways}, {predicted} predicted, 1,000,000 rows (pyfixest)", arguments, peer)
+def speeches(settings: Settings) -> pd.DataFrame | None:
+    """The State of the Union table eight times over, with 4,000 labels."""
+    table = settings.table("sotu")
+    return None if table is None else with_labels(pd.concat([table] * 8, ignore_index=True), 4000)
 
 
-def features(_: Path | None) -> Iterator[Row]:
+def panels(settings: Settings) -> Iterator[Row]:
+    if not settings.peers:
+        return
+    random, panel = np.random.default_rng(5), partial(sim.panel_study, levels=50_000)
+    cases = {
+        "two factors, coded outcome": (partial(panel, "y", ways=2), "guess ~ t + x | unit + period"),
+        "one factor, coded covariate": (partial(panel, "t"), "y ~ guess + x | unit"),
+        "two factors, coded covariate": (partial(panel, "t", ways=2), "y ~ guess + x | unit + period"),
+        "instruments, coded treatment": (partial(sim.instrument_study, "t", size=10**6), "y ~ x | guess ~ z + z2"),
+        "instruments and one factor, coded treatment": (
+            partial(sim.instrument_study, "t", size=10**6, effects=True),
+            "y ~ x | unit | guess ~ z + z2",
+        ),
+        "Poisson, two factors": (partial(sim.count_panel, levels=50_000, rows=20), "guess ~ t + x | unit + period"),
+    }
+    for work, (make, naive) in cases.items():
+        arguments = sim.label(make(random), random, 10_000) | {"cluster": "unit"}
+        function = "fepois" if arguments["family"] == "poisson" else "feols"
+        peer = ask(settings.peers, function, dict(arguments["data"]), runs=2, fml=naive, vcov={"CRV1": "unit"})
+        yield against(work, arguments, peer["ms"])
+
+
+def calls(settings: Settings) -> Iterator[Row]:
     for size in (10_000, 1_000_000):
-        yield from features_on(dg.datasets.simulate(size, 500, seed=5))
-    imports = {
-        "ours": partial(subprocess.run, [sys.executable, "-c", "import debiasglm"], check=True),
-        "peer": partial(subprocess.run, [sys.executable, "-c", "import statsmodels.formula.api"], check=True),
+        yield from after_the_fit(dg.datasets.simulate(size, 500, seed=5))
+    for size in (10_000, 3_000_000):
+        data = dg.datasets.simulate(size, 0).drop(columns=["y", "R", "pi"])
+        draw = partial(dg.draw_sample, FORMULA, data, "p_llm", 500)
+        yield beside(f"`draw_sample`, {size:,} rows", draw, "`smf.logit`", partial(logit, NAIVE, data))
+    if (data := speeches(settings)) is not None:
+        shares = partial(dg.prevalence, "topic", data, ["nli_10k", "nli_1k", "nli_zero"], "R", by="year")
+        coded = data.assign(code=pd.factorize(data["nli_10k"])[0])
+        work = "`prevalence` of topics by year, three predictions (sotu)"
+        yield beside(work, shares, "`smf.mnlogit`", lambda: smf.mnlogit("code ~ democrat", coded).fit(disp=0).bse)
+    yield from of_units(500)
+    yield from of_units(50_000)
+    yield from of_texts()
+
+
+def after_the_fit(data: pd.DataFrame) -> Iterator[Row]:
+    fit, naive = partial(dg.dsl_glm, FORMULA, data, "y_llm"), lambda: smf.logit(NAIVE, data).fit(disp=0)
+    ours, theirs, rows = fit(), naive(), f"{len(data):,} rows"
+    pairs = {
+        "fit and `summary()`": (lambda: str(fit().summary()), lambda: str(naive().summary())),
+        "`get_margeff()`": (lambda: ours.get_margeff().margeff_se, lambda: theirs.get_margeff().margeff_se),
+        "`predict(rows)`": (lambda: ours.predict(data), lambda: theirs.predict(data)),
     }
-    yield {"work": "import", **best_times(imports)}
+    for work, (job, reference) in pairs.items():
+        yield beside(f"{work}, {rows}", job, "statsmodels'", reference)
+    yield beside(f"`avg_slopes()`, {rows}", ours.avg_slopes, "its `get_margeff()`", pairs["`get_margeff()`"][1])
+    yield beside(f"`prevalence`, {rows}", lambda: dg.prevalence("y", data, "y_llm", by="x3"), "`smf.logit`", naive)
 
 
-def features_on(data: pd.DataFrame) -> Iterator[Row]:
-    ours = dg.dsl_glm(FORMULA, data, "y_llm")
-    theirs = smf.logit("y_llm" + FORMULA[1:], data).fit(disp=0)
-    unlabeled = data.drop(columns=["y", "R", "pi"])
-    jobs: dict[str, dict[str, Job]] = {
-        "get_margeff": {"ours": lambda: ours.get_margeff().margeff_se, "peer": lambda: theirs.get_margeff().margeff_se},
-        "predict": {"ours": lambda: ours.predict(data), "peer": lambda: theirs.predict(data)},
-        "fit and summary": {
-            "ours": lambda: str(dg.dsl_glm(FORMULA, data, "y_llm").summary()),
-            "peer": lambda: str(smf.logit("y_llm" + FORMULA[1:], data).fit(disp=0).summary()),
-        },
-        "prevalence by group": {"ours": lambda: dg.prevalence("y", data, "y_llm", by="x3")},
-        "draw_sample": {"ours": lambda: dg.draw_sample(FORMULA, unlabeled, "p_llm", 500)},
-        "power": {"ours": lambda: ours.power(n_labeled=[1000, 2000])},
-    }
-    for work, pair in jobs.items():
-        yield {"work": f"{work}, {len(data):,} rows", **best_times(pair, budget=1)}
+def of_units(number: int) -> Iterator[Row]:
+    random = np.random.default_rng(0)
+    documents, table = units.simulate(random, number)
+    documents, options = units.draw(documents, "two-stage", max(600, number // 25), random)
+    fit = partial(
+        dg.dsl_glm, "y ~ mean(t) + x", documents, "llm", family="ols", unit="unit", unit_data=table, **options
+    )
+
+    def uncorrected() -> Any:
+        means = documents.groupby("unit")["llm"].mean().reset_index().merge(table, on="unit")
+        return smf.ols("y ~ llm + x", means).fit(cov_type="HC0").bse
+
+    yield beside(f"`unit=`, {len(documents):,} documents in {number:,} units", fit, "`groupby`, `smf.ols`", uncorrected)
 
 
-def scaling(_: Path | None) -> Iterator[Row]:
-    """Ten times the rows, clusters or levels should cost about ten times as much."""
+def many_tweets(size: int, labels: int) -> pd.DataFrame:
+    """Distinct documents, each the start of its row's text and the end of another's."""
+    tweets = dg.datasets.load_sentiment(text=True)
+    rows, ends = (tweets.sample(size, replace=True, random_state=seed, ignore_index=True) for seed in (0, 1))
+    texts = [a[: len(a) // 2] + b[len(b) // 2 :] for a, b in zip(rows["text"], ends["text"], strict=True)]
+    return with_labels(rows.assign(text=texts), labels)
+
+
+def fit_texts(data: pd.DataFrame, text: Any = "text") -> Any:
+    return dg.dsl_glm(SENTIMENT[0], data, SENTIMENT[1][:2], "R", text=text).bse
+
+
+def of_texts() -> Iterator[Row]:
+    data, turns = many_tweets(10_000, 400), count()
+
+    def first_fit() -> Any:
+        data.loc[0, "text"] = f"turn {next(turns)}"  # so that it finds nothing to reuse
+        return fit_texts(data)
+
+    reference = "`TfidfVectorizer`", lambda: TfidfVectorizer().fit_transform(data["text"])
+    yield beside("`text=`, 10,000 tweets", first_fit, *reference)
+    yield beside("the same again", partial(fit_texts, data), *reference)
+
+
+def parquet(_: Settings) -> Iterator[Row]:
+    with tempfile.TemporaryDirectory() as folder:
+        for part in range(10):
+            dg.datasets.simulate(1_000_000, 500, seed=part).to_parquet(f"{folder}/{part}.parquet")
+        yield beside(
+            "`dsl_glm` on Dask, 10,000,000 rows",
+            lambda: dg.dsl_glm(FORMULA, dd.read_parquet(folder), "y_llm", "R").bse,
+            "`pd.read_parquet` and the fit in memory",
+            lambda: dg.dsl_glm(FORMULA, pd.read_parquet(folder), "y_llm", "R").bse,
+        )
+
+
+def growth(_: Settings) -> Iterator[Row]:
     random = np.random.default_rng(6)
     studies = {
-        "rows": lambda k: family_study("logit", random, 200_000 * k),
-        "clusters": lambda k: cluster_study(random, 10_000 * k, 20),
-        "levels": lambda k: panel_study("t", random, 10_000 * k, 20, 2),
+        "200,000 rows": lambda k: sim.family_study("logit", random, 200_000 * k),
+        "5,000 clusters of 20": lambda k: sim.cluster_study(random, 5000 * k, 20),
+        "5,000 fixed effects of 20": lambda k: sim.panel_study("t", random, 5000 * k, 20, 2),
     }
     for work, study in studies.items():
-        calls = {f"x{k}": partial(dg.dsl_glm, **label(study(k), random, 2000 * k)) for k in (1, 10)}
-        times = best_times(calls)
-        yield {"work": work, **times, "ratio": times["x10"] / times["x1"]}
+        fits = {k: partial(dg.dsl_glm, **sim.label(study(k), random, 2000 * k)) for k in (1, 10)}
+        times = best_times({"time": fits[1], "on ten times as many": fits[10]})
+        yield {"table": work, **times, "ratio": times["on ten times as many"] / times["time"]}
 
 
-def memory(_: Path | None) -> Iterator[Row]:
-    """Peak memory above the frame, in design matrices."""
-    data = dg.datasets.simulate(10_000_000, 1000)
+def memory(_: Settings) -> Iterator[Row]:
+    data = dg.datasets.simulate(5_000_000, 1000)
     jobs: dict[str, Job] = {
-        "ppi_glm": lambda: dg.ppi_glm(FORMULA, data, "y_llm", "R").bse,
-        "dsl_glm": lambda: dg.dsl_glm(FORMULA, data, "y_llm", "R").bse,
-        "smf.logit": lambda: smf.logit("y_llm" + FORMULA[1:], data).fit(disp=0).bse,
+        "`dsl_glm`": lambda: dg.dsl_glm(FORMULA, data, "y_llm", "R").bse,
+        "`ppi_glm`": lambda: dg.ppi_glm(FORMULA, data, "y_llm", "R").bse,
+        "`smf.logit`": partial(logit, NAIVE, data),
     }
     for work, job in jobs.items():
         tracemalloc.start()
         job()
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
-        yield {"work": work, "MB": peak / 1e6, "design matrices": peak / (len(data) * 5 * 8)}
+        yield {"call": work, "MB": peak / 1e6, "design matrices": peak / (len(data) * 5 * 8)}
 
 
-def main() -> None:
-    sections = {section.__name__: section for section in (fits, families, features, scaling, memory)}
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("sections", nargs="*", default=list(sections))
-    parser.add_argument("--data", type=Path, help="a folder with amazon.csv and misinfo.csv")
-    arguments = parser.parse_args()
-    warnings.simplefilter("ignore")
-    for name in arguments.sections:
-        print(pd.DataFrame(sections[name](arguments.data)).round(2).to_string(index=False, na_rep=""), "\n", flush=True)
+def million_texts() -> Row:
+    data, started = many_tweets(1_000_000, 1000), time.process_time()
+    fit_texts(data)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    return {"documents": f"{len(data):,}", "seconds": time.process_time() - started, "GB": peak / 1e9}
 
 
-if __name__ == "__main__":
-    main()
+def text_memory(_: Settings) -> Iterator[Row]:
+    with ProcessPoolExecutor(1, get_context("forkserver")) as fresh:
+        yield fresh.submit(million_texts).result()
+
+
+TABLES = (logits, models, panels, calls, parquet, growth, memory, text_memory)
