@@ -3,20 +3,31 @@ site_description: Regression on LLM-coded data, corrected with a few expert labe
 theme:
   name: readthedocs
 nav:
-  - Start: index.md
-  - Choosing a method: choosing.md
-  - Coming from other packages: switching.md
-  - Models: models.md
-  - Input: input.md
-  - Results: results.md
-  - Planning the labels: planning.md
-  - Comparing methods: benchmark.md
-  - Large data: large-data.md
-  - Methods: methods.md
-  - Speed: performance.md
-  - Shipped data: data.md
-  - API reference: api.md
-  - Contributing: contributing.md
+  - Start:
+      - Overview: index.md
+      - Before you fit: choosing.md
+      - Coming from other packages: switching.md
+  - Getting the labels:
+      - Planning the labels: planning.md
+      - Working with coders: coders.md
+      - Input: input.md
+  - Estimating:
+      - Models: models.md
+      - Documents that add up to units: units.md
+      - Shares of classes: shares.md
+      - Any statistic: statistics.md
+      - Using the documents: text.md
+      - Large data: large-data.md
+  - Reporting:
+      - Results: results.md
+      - Saving: saving.md
+  - Reference:
+      - Methods: methods.md
+      - Validation: validation.md
+      - Benchmarking on your own data: benchmark.md
+      - Shipped data: data.md
+      - API reference: api.md
+      - Contributing: contributing.md
 validation:
   anchors: warn
 plugins:

@@ -1,13 +1,18 @@
-"""Run the vignettes and store their output: `python vignettes/refresh.py [NOTEBOOK ...]`, by default all of them."""
+"""Run the vignettes and store their output: `python vignettes/refresh.py [NOTEBOOK ...]`.
+
+Without names, it runs them all and redraws the README's figure.
+"""
 
 import os
+import runpy
 import sys
 from pathlib import Path
 
 import nbformat
 from nbclient import NotebookClient
 
-NOTEBOOKS = sorted(Path(__file__).resolve().parent.glob("*.ipynb"))
+FOLDER = Path(__file__).resolve().parent
+NOTEBOOKS = sorted(FOLDER.glob("*.ipynb"))
 
 
 def executed(path: Path) -> nbformat.NotebookNode:
@@ -29,7 +34,14 @@ def executed(path: Path) -> nbformat.NotebookNode:
     return notebook
 
 
+def redraw() -> None:
+    ax = runpy.run_path(str(FOLDER / "quick_start.py"))["res"].plot()
+    ax.figure.savefig(FOLDER.parent / "docs" / "forest.png", dpi=110, metadata={"Software": None})
+
+
 if __name__ == "__main__":
     for path in map(Path, sys.argv[1:] or NOTEBOOKS):
         print(path.name, flush=True)
         nbformat.write(executed(path), path)
+    if not sys.argv[1:]:
+        redraw()
