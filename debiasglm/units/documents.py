@@ -88,6 +88,9 @@ class Totals:
     def of(cls, sample: Sample, learner: Any = "auto", seed: Any = 0, lam: Any = "auto") -> Totals:
         """The arguments are those of the fitting functions, and say what stands in for a label."""
         labels, raw = _labels(sample), PlugIn(sample.layout)
+        if not sample.layout.predictions:  # text= alone, which goes unread when every document is labelled
+            nothing = np.zeros(len(sample.cluster_ids[0]))
+            return cls(labels, labels, nothing, None, nothing)
         predicted = _sums(sample, raw) if raw.is_possible(sample.layout) else None
         is_alone = predicted is not None and len(sample.layout.predictions) == 1
         if learner is None and not is_alone:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from itertools import chain
 from numbers import Real
 from typing import Any
 
@@ -9,8 +10,9 @@ import pandas as pd
 
 from debiasglm.data.source import Source
 from debiasglm.errors import DataError, OptionError, listing, suggestion
+from debiasglm.formula.expressions import parse_formula
 from debiasglm.formula.formula import Formula
-from debiasglm.formula.notation import Aggregate, aggregates_in
+from debiasglm.formula.notation import Aggregate, Parts, aggregates_in, with_aliases
 from debiasglm.reading import Spec
 from debiasglm.reading.roles import Roles
 
@@ -24,7 +26,10 @@ def refuse_without_unit(spec: Spec) -> None:
         if getattr(spec, option) is not None:
             raise OptionError(f"{option}= needs unit=, the column that says which unit a document belongs to.")
     for aggregate in aggregates_in(spec.formula):
-        if not callable(spec.namespace.get(aggregate.function)):
+        outcome, terms = parse_formula(Parts.of(with_aliases(spec.formula)).joined, spec.engine)
+        is_term = any(factor.bare == aggregate.name for factor in chain([outcome], *terms))
+        # Python's own sum is at home in an expression such as I(x / sum(x)).
+        if (is_term or aggregate.function == "mean") and not callable(spec.namespace.get(aggregate.function)):
             raise OptionError(
                 f"{aggregate.name} aggregates the documents of a unit, so it needs unit=, as in unit='county'. For a "
                 f"figure over all rows, write np.{aggregate.name}."

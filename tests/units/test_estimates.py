@@ -181,3 +181,12 @@ def test_a_real_table_with_few_large_units(real_table, name, unit):
     assert_allclose(dg.dsl_glm(formula, table, labeled=True, **options).params, truth)
     result = dg.dsl_glm(formula, table.assign(gold=table.gold.sample(1500, random_state=0)), **options)
     assert (np.abs(result.params.to_numpy() - truth.to_numpy()) < 2 * result.bse).all()
+
+
+def test_the_text_alone_can_stand_in(drawn, tables):
+    _, _, fit = drawn()
+    body = tables[0].llm.map({1: "an awful thing", 0: "a calm thing"})
+    result, expected = fit(pred={"t": None}, text=body), fit()
+    assert ((result.params - expected.params).abs() < expected.bse).all()
+    every = {"data": tables[0], "labeled": True, "pi": None, "pi_unit": None}
+    assert_allclose(fit(pred={"t": None}, text=body, **every).params, fit(**every).params)

@@ -180,3 +180,10 @@ def test_a_mistake_is_named(drawn, change, error, message):
     documents, units, fit = drawn()
     with pytest.raises(error, match=message):
         fit(**change(documents, units))
+
+
+def test_without_unit_sum_is_pythons_own_inside_an_expression(drawn):
+    documents = drawn("uniform")[0]
+    assert_same(*(dg.dsl_glm(f"t ~ I(words / {f}(words))", documents, "llm") for f in ("sum", "np.sum")))
+    with pytest.raises(OptionError, match="needs unit="):
+        dg.dsl_glm("sum(t) ~ words", documents, "llm")
