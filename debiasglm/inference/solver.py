@@ -8,7 +8,7 @@ from debiasglm.arrays import Array
 from debiasglm.moments import Moment, Rows
 
 MAXITER = 80
-_TOLERANCE = 1e-6  # of the last step, which is still taken: the error left is about its square
+_TOLERANCE = 3e-5  # of the last step, which is still taken: the error left is about its square
 _FLAT = 1e-13  # curvature below this share of the largest is rounding error
 _FIRST_RADIUS, _FARTHEST = 4.0, 1e5
 
@@ -41,7 +41,8 @@ def solve(
             flat = _FLAT * np.abs(curvatures).max()
             step = axes @ (score @ inputs / np.maximum(np.abs(curvatures), flat))
             length = _length(step)
-            if length <= tolerance * unit + 1e-13 * _length(theta):
+            is_exact = linear and moment.is_gradient and curvatures[0] > 1e-4 * curvatures[-1]
+            if is_exact or length <= tolerance * unit + 1e-13 * _length(theta):
                 if curvatures[0] > flat:
                     return theta + step
                 raise NoRoot(axes[:, 0])
@@ -74,7 +75,7 @@ def _length(vector: Array) -> float:
 
 
 def solve_penalised(
-    moment: Moment, stack: list[Rows], penalty: Array, centre: Array, start: Array, unit: float, tolerance: float = 1e-4
+    moment: Moment, stack: list[Rows], penalty: Array, centre: Array, start: Array, unit: float, tolerance: float = 1e-2
 ) -> Array:
     """Fit rows held in memory, with a quadratic penalty on the distance from `centre`."""
 

@@ -105,7 +105,7 @@ def _whitening(values: Array) -> Transform:
     """Uncorrelated columns, on which one penalty treats all directions alike. A fit's basis has them already."""
     centred = values - values.mean(axis=0)
     variances, axes = np.linalg.eigh(centred.T @ centred / len(values))
-    if np.allclose(variances, 1):
+    if (np.abs(variances - 1) < 1e-6).all():
         return np.asarray
     kept = variances > 1e-9 * variances[-1]
     return partial(_times, matrix=axes[:, kept] / np.sqrt(variances[kept]))

@@ -56,9 +56,9 @@ class Ridge:
             return cls(model, rows, theta, penalty, drawn)
 
         if not roles.any():
-            return solved(np.full(len(roles), one_row * _NEGLIGIBLE), centre, 1e-3)
-        rough = solved(one_row * np.where(roles == Role.FREE, _NEGLIGIBLE, _FIRST_TRY), centre, 0.05)
-        return solved(*rough._likeliest(roles, centre, one_row, rough._dispersion() if dispersed else 1.0), 1e-3)
+            return solved(np.full(len(roles), one_row * _NEGLIGIBLE), centre, 0.02)
+        rough = solved(one_row * np.where(roles == Role.FREE, _NEGLIGIBLE, _FIRST_TRY), centre, 0.3)
+        return solved(*rough._likeliest(roles, centre, one_row, rough._dispersion() if dispersed else 1.0), 0.05)
 
     def mean(self, x: Array) -> Array:
         eta = self.model.index(x, self.theta, None)

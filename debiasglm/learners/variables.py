@@ -163,8 +163,8 @@ class NumberLearner(VariableLearner):
     level: float = 1.0
     power: int = 0
     dispersion: float = 1.0
-    #: Quantiles of the standardised errors, and the variance of one further error that the labels did not show.
-    steps: Array | None = None
+    #: The standardised errors, and the variance of one further error that the labels did not show.
+    errors: Array | None = None
     unseen: float = 0.0
 
     @classmethod
@@ -192,10 +192,11 @@ class NumberLearner(VariableLearner):
         return np.clip(super().mean(inputs, size), *self.bounds)
 
     def nodes(self, mean: Array, most: int, for_variance: bool) -> list[Node]:
-        assert self.steps is not None
         variance = self.dispersion * np.maximum(mean, self.level) ** self.power
         spread = np.sqrt(variance + self.unseen * for_variance)
-        steps = self.steps if most >= len(self.steps) else np.array([-1.0, 1.0]) if most > 1 else np.zeros(1)
+        steps = np.array([-1.0, 1.0]) if most > 1 else np.zeros(1)
+        if self.errors is not None and most >= len(_RESIDUAL_QUANTILES):
+            steps = np.quantile(self.errors, _RESIDUAL_QUANTILES)
         return [(mean + step * spread, 1 / len(steps)) for step in steps]
 
     def _with_spread(self, y: Array, mean: Array, weight: Array) -> Self:
@@ -205,8 +206,12 @@ class NumberLearner(VariableLearner):
         power = int(np.argmin(np.log(dispersions) + np.average(np.log(shapes), axis=1, weights=weight)))
         standardised = errors / np.sqrt(dispersions[power] * shapes[power])
         # An unseen error is as large as those that matter, or else as the step between two values.
-        size = np.sum(standardised**4) / (np.sum(standardised**2) + 1e-300) * dispersions[power] * shapes[power].min()
+        size = (
+            np.sum(np.square(np.square(standardised)))
+            / (np.sum(standardised**2) + 1e-300)
+            * dispersions[power]
+            * shapes[power].min()
+        )
         step = np.diff(np.unique(y)).min(initial=np.ptp(y))
         spread = {"level": level, "power": power, "dispersion": dispersions[power]}
-        steps = np.quantile(standardised, _RESIDUAL_QUANTILES)
-        return replace(self, steps=steps, unseen=max(size, step**2) / weight.sum(), **spread)
+        return replace(self, errors=standardised, unseen=max(size, step**2) / weight.sum(), **spread)

@@ -7,6 +7,7 @@ from debiasglm.inference.equation import Equation
 from debiasglm.moments import Family
 from debiasglm.reading import Layout
 
+_AMPLE_LABELS = 100  # for each column; the labelled rows then show the Jacobian well enough to spare a pass
 _PULL = 0.4  # in labels for each parameter, if the stand-ins are useless; better ones get less
 
 
@@ -42,7 +43,11 @@ def without_squared_noise(equation: Equation, layout: Layout, pilot: Array) -> E
     known = family.free(np.tile(1.0 * is_known, (family.indices, 1))) != 0
     gaps = equation.gaps(pilot)
     moves = np.zeros_like(gaps)
-    moves[:, known] = gaps[:, known] @ np.linalg.pinv(equation.evaluate(pilot)[1][np.ix_(known, known)], hermitian=True)
+    if len(boost) > _AMPLE_LABELS * known.sum():
+        jacobian = family.sums(equation.truth[0].times(boost), pilot)[1]
+    else:
+        jacobian = equation.evaluate(pilot)[1]
+    moves[:, known] = gaps[:, known] @ np.linalg.pinv(jacobian[np.ix_(known, known)], hermitian=True)
     change = [*equation.truth, *(rows.times(-equation.scale) for rows in equation.stand_in)]
     bias = (boost * (boost - 1)) @ family.stacked_products(change, pilot, moves) * ~known
     return equation.adjusted(bias, np.zeros((len(pilot), len(pilot))))

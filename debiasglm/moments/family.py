@@ -1,6 +1,7 @@
 """The moment of a regression family, which supplies only the score of a row, its derivative and the mean."""
 
 from abc import abstractmethod
+from functools import cached_property
 
 import numpy as np
 
@@ -47,7 +48,7 @@ class Family(Moment):
         """The variance of a numeric outcome, up to its dispersion."""
         return np.ones_like(mean)
 
-    @property
+    @cached_property
     def has_log_link(self) -> bool:
         if self.outcome in ("classes", "ordered"):
             return False
