@@ -90,11 +90,14 @@ class _Parts:
         self.base = self.fitted + (
             equation.reach * moment.stacked_scores(equation.pairs, theta) if equation.pairs else 0
         )
-        self.labeled = design.terms(self.base, gaps, self.mean_gaps)
         self.spreads, jacobian = self._unlabeled_sums()
-        if equation.adjustment:
-            jacobian = jacobian + _STEADYING * equation.adjustment[1]
-        self.inverse = np.linalg.inv(jacobian + moment.for_covariance().total(equation.labeled_stack, theta)[1])
+        jacobian = jacobian + moment.for_covariance().total(equation.labeled_stack, theta)[1]
+        self.inverse = np.linalg.inv(jacobian + (_STEADYING * equation.adjustment[1] if equation.adjustment else 0))
+        self.prospects = equation.prospects if design.is_adjusted and (design.boost > 1).any() else None
+        #: On a log or log-odds scale, the chances of classes settle a variance well even where a group has few labels.
+        self.by_chances = bool(self.prospects and self.prospects.are_discrete() and not moment.is_linear)
+        self.balance = self._balance(jacobian)
+        self.labeled = design.terms(self.base, gaps, self.mean_gaps, self.balance)
 
     def meat(self, way: int, axes: Array) -> tuple[Array, Array]:
         """The meat under one way of clustering, and the degrees of freedom along `axes`."""
@@ -113,7 +116,7 @@ class _Parts:
             count = len(design.pi)
             by_units = units.count / (units.count - 1) * (count - 1) if design.ways else count
             return meat * by_units / (count - axes.shape[1]), df
-        if equation.prospects and design.is_adjusted and not design.is_complete and design.boost.any():
+        if self.prospects:
             meat, by_labels = self._with_prospects(meat, apart, within, units, axes)
             df = np.minimum(df, by_labels)
         return meat, df
@@ -137,6 +140,23 @@ class _Parts:
         distinct, cells = np.unique(first.astype(np.int64) * (second.max() + 1) + second, return_inverse=True)
         totals = group_sums(rows, cells, len(distinct))
         return totals.T @ totals
+
+    def _balance(self, jacobian: Array) -> Array | None:
+        """The root of how much more all rows weigh than the labels say, in each direction.
+
+        A group that got fewer labels than its due has a noisier correction, but a smaller sum of squares.
+        """
+        equation = self.equation
+        if not self.prospects or self.by_chances or not equation.moment.is_gradient:
+            return None
+        by_labels = equation.moment.for_covariance().total(
+            [rows.times(equation.design.boost) for rows in equation.truth], self.theta
+        )[1]
+        try:
+            ratios, directions, back = _compared(by_labels, jacobian)
+        except np.linalg.LinAlgError:  # with a predicted covariate, the corrected Jacobian need not be positive
+            return None
+        return (directions / np.sqrt(np.clip(ratios, 1 / 4, 4))) @ back.T
 
     def _unlabeled_sums(self) -> tuple[tuple[Array, ...], Any]:
         """The unlabelled rows' cross-product, or their sums by cluster in each way; and their Jacobian."""
@@ -182,13 +202,13 @@ class _Parts:
         self, meat: Array, apart: Any, within: Any, units: Grouping, axes: Array
     ) -> tuple[Array, Array]:
         """The meat steadied by what the learner expects of each label, and the degrees of freedom of their noise."""
-        equation, design, prospects = self.equation, self.equation.design, self.equation.prospects
+        equation, design, prospects = self.equation, self.equation.design, self.prospects
         assert prospects is not None
         chances, versions = [], []
         for chance, rows in prospects.versions():
             chances.append(np.broadcast_to(chance, len(rows.x)))
             gaps = equation.moment.scores(rows, self.theta) - self.fitted
-            versions.append(design.terms(self.base, gaps, self.mean_gaps))
+            versions.append(design.terms(self.base, gaps, self.mean_gaps, self.balance))
         mean = summed(chance[:, None] * terms for chance, terms in zip(chances, versions, strict=True))
         totals = within + units.sum(mean)
         expected, shares = apart + totals.T @ totals, np.square(mean @ axes) * (units.codes is None)
@@ -201,9 +221,12 @@ class _Parts:
             c @ np.square(np.square(terms @ directions)) for c, terms in zip(chances, versions, strict=True)
         )
         freedom = np.minimum(1 / np.maximum(fourth, 1e-12), np.inf if units.codes is None else units.occupied - 1)
-        is_reliable = prospects.are_discrete() and units.codes is None  # the learner ignores errors that rows share
+        is_reliable = self.by_chances and units.codes is None  # the learner ignores errors that rows share
         meat = (back * steadied(ratios, np.ones(len(ratios)), freedom, is_reliable)) @ back.T
-        df = satterthwaite(np.vecdot(axes.T @ expected, axes.T), np.square(units.sum(shares)).sum(axis=0))
+        variance, shares = np.vecdot(axes.T @ meat, axes.T), units.sum(shares)
+        # Whatever the variance has beyond what was expected is the labels' noise too.
+        surplus = np.maximum(variance - np.vecdot(axes.T @ expected, axes.T), 0) * (units.codes is None)
+        df = satterthwaite(variance, np.square(shares * (1 + surplus / (shares.sum(axis=0) + 1e-300))).sum(axis=0))
         return meat, df + _CLASS_FREEDOM * is_reliable
 
 

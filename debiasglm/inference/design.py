@@ -116,9 +116,10 @@ class LabelDesign:
             return excess.T @ gaps / max(excess.sum(), 1e-300)
         return self.strata.sum(excess * gaps) / np.maximum(self.strata.sum(excess), 1e-300)
 
-    def terms(self, stand_in: Array, gaps: Array, mean_gaps: Array) -> Array:
-        """What each labelled row adds to a corrected total, less what every row of its stratum would have."""
-        return stand_in + gaps + self._excess * (gaps - self.strata.spread(mean_gaps))
+    def terms(self, stand_in: Array, gaps: Array, mean_gaps: Array, balance: Array | None = None) -> Array:
+        """What each labelled row adds to a corrected total. `balance` multiplies what it adds for other rows."""
+        for_others = self._excess * (gaps - self.strata.spread(mean_gaps))
+        return stand_in + gaps + (for_others if balance is None else for_others @ balance)
 
     def noise(self, gaps: Array, pi: Array | None = None) -> Array:
         """Rows whose cross-product is the covariance that labelling adds to a total; at another `pi`, if given."""

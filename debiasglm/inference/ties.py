@@ -17,7 +17,7 @@ from debiasglm.inference.solver import NoRoot, solve
 from debiasglm.moments.quantile import Quantile
 
 _TIED = 0.02  # the share of the labels on one value from which ties matter
-_NARROWING, _STAGES, _STAGES_FOR_ENDS = 4.0, 9, 3
+_NARROWING, _STAGES, _STAGES_FOR_ENDS = 4.0, 9, 5
 _STEPS_A_STAGE = 30
 _NORMAL_95 = 1.96
 
@@ -60,5 +60,7 @@ class Lattice:
                 self.sharpened(equation.adjusted(jacobian @ step, 0 * jacobian), theta + step, _STAGES_FOR_ENDS)[1]
                 for step in (move, -move)
             ]
-            ratios.append(np.abs((ends - theta) @ contrast).max() / max(contrast @ move, 1e-300))
+            # An end rests a few bandwidths short of its step.
+            margin = 8 * self.smooth.bandwidth / _NARROWING ** (_STAGES_FOR_ENDS - 1) * np.linalg.norm(contrast)
+            ratios.append((np.abs((ends - theta) @ contrast).max() + margin) / max(contrast @ move, 1e-300))
         return np.array(ratios)

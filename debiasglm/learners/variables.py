@@ -20,6 +20,7 @@ from debiasglm.moments import FAMILIES, Rows
 _PSEUDO_LABELS = 2.0
 _MOST_PARAMETERS = 400
 _MOST_CONFUSIONS = 150  # past this many pairs of answer and class, each has too few labels to be worth a coefficient
+_FEW_EVENTS = 10  # labelled events, in effect, that cannot show whether the prediction misses others
 _RESIDUAL_QUANTILES = (np.arange(12) + 0.5) / 12
 
 #: A value for every row, and each row's chance of it.
@@ -205,13 +206,18 @@ class NumberLearner(VariableLearner):
         dispersions = np.average(errors**2 / shapes, axis=1, weights=weight) + 1e-300
         power = int(np.argmin(np.log(dispersions) + np.average(np.log(shapes), axis=1, weights=weight)))
         standardised = errors / np.sqrt(dispersions[power] * shapes[power])
-        # An unseen error is as large as those that matter, or else as the step between two values.
+        # An unseen error is as large as those that matter, as the step between two values, or as a rare event.
         size = (
             np.sum(np.square(np.square(standardised)))
             / (np.sum(standardised**2) + 1e-300)
             * dispersions[power]
             * shapes[power].min()
         )
-        step = np.diff(np.unique(y)).min(initial=np.ptp(y))
+        values, which = np.unique_inverse(y)
+        step, events = np.diff(values).min(initial=np.ptp(y)), y - values[np.bincount(which, weight).argmax()]
+        if weight @ (events != 0) < weight.sum() / 2:
+            size = max(
+                size, events @ events / max(np.count_nonzero(events), 1) / (1 + weight @ (events != 0) / _FEW_EVENTS)
+            )
         spread = {"level": level, "power": power, "dispersion": dispersions[power]}
         return replace(self, errors=standardised, unseen=max(size, step**2) / weight.sum(), **spread)

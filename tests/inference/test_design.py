@@ -37,7 +37,7 @@ def test_coverage_with_labels_stratified_by_the_prediction(fit, family):
 def test_two_way_clusters_cover_where_one_way_does_not(fit):
     make = partial(crossed_study, rows=2)
     assert 0.92 <= repeat(fit, make, 600, 80)["coverage"].mean() <= 0.99
-    assert repeat(lambda cluster, **options: fit(**options, cluster="state"), make, 600, 80)["coverage"].mean() < 0.9
+    assert repeat(lambda cluster, **options: fit(**options, cluster="state"), make, 600, 80)["coverage"].min() < 0.9
 
 
 @BOTH

@@ -49,7 +49,7 @@ def test_a_predicted_outcome_gives_the_dummy_variable_fit(absorb, options):
 @pytest.mark.parametrize("predicted", ["y", "t"])
 def test_with_every_row_labelled_it_is_ols_with_dummies(fit, predicted):
     data = unbalanced(predicted)
-    ours = fit("y ~ t + x", data, {predicted: "guess"}, family="ols", absorb=["unit", "period"], cov_type="HC0")
+    ours = fit("y ~ t + x", data, {predicted: "guess"}, True, family="ols", absorb=["unit", "period"], cov_type="HC0")
     theirs = smf.ols("y ~ C(unit) + C(period) + t + x", data).fit(cov_type="HC0")
     assert_allclose([ours.params, ours.bse], [theirs.params[-2:], theirs.bse[-2:]], rtol=1e-7)
 

@@ -61,7 +61,7 @@ def test_a_skewed_covariate_on_which_the_model_is_wrong(fit, family):
 @pytest.mark.parametrize("family", ["poisson", "gamma", "ols"])
 def test_a_nearly_perfect_prediction_of_a_skewed_amount_serves_dsl_as_well_as_ppi(family):
     errors = []
-    for random in map(np.random.default_rng, range(25)):
+    for random in map(np.random.default_rng, range(50)):
         x = random.normal(size=4000)
         y = random.poisson(np.exp(0.5 * x) * random.gamma(0.4, 2.5, 4000)) + (family == "gamma")
         data = pd.DataFrame({"x": x, "y": y, "guess": y + (random.random(4000) < 0.05)})
@@ -148,11 +148,14 @@ def test_two_treated_clusters_have_few_degrees_of_freedom(fit):
 
 
 @BOTH
-def test_a_small_group_whose_predictions_are_worse(fit):
+@pytest.mark.parametrize("is_binary", [False, True])
+def test_a_small_group_whose_predictions_are_worse(fit, is_binary):
     def small(random):
         rare = 1 * (np.arange(3000) % 40 == 0)
         y = random.normal(size=3000)
         data = pd.DataFrame({"rare": rare, "y": y, "guess": random.normal(y + rare, 0.5 + rare)})
+        if is_binary:
+            data = data.assign(y=1 * (y > 0), guess=1 * (y > 0) ^ (random.random(3000) < 0.12 + 0.15 * rare))
         return Study(data, "y ~ rare", [0, 0], {"family": "ols", "pred": "guess"})
 
     assert repeat(fit, small, 200, 150)["coverage"].min() >= 0.91
