@@ -5,8 +5,8 @@ import pandas as pd
 from scipy import stats
 
 from debiasglm.arrays import Array
-from debiasglm.inference.proportions import wilson
-from debiasglm.inference.replicates import influence_df
+from debiasglm.shares.proportions import wilson
+from debiasglm.statistic.replicates import influence_df
 
 
 def krippendorff(documents: Array, values: Array, level: str) -> tuple[float, float, float]:

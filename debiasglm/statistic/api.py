@@ -1,4 +1,4 @@
-"""Any statistic of the labels."""
+"""`debias`: its options, and the reading of each predicted variable."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -11,11 +11,11 @@ from debiasglm.data.source import Source
 from debiasglm.errors import DataError, OptionError, listing
 from debiasglm.inference.estimate import Estimate
 from debiasglm.inference.seeds import generator
-from debiasglm.methods.imputed_rows import Imputer, has_classes, row_numbers
-from debiasglm.methods.statistic import debiased
-from debiasglm.methods.user_statistic import Statistic
 from debiasglm.reading import Spec, read_sample
 from debiasglm.reading.spec import column_list
+from debiasglm.statistic.correction import debiased
+from debiasglm.statistic.imputed_rows import Imputer, has_classes, row_numbers
+from debiasglm.statistic.user_statistic import Statistic
 
 
 def debias(

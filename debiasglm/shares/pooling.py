@@ -13,9 +13,9 @@ from scipy import special
 
 from debiasglm.arrays import Array
 from debiasglm.errors import OptionError
-from debiasglm.inference.cells import Totals
-from debiasglm.inference.proportions import beta_limits
-from debiasglm.methods.shares import GroupedLabels, Shares, on_simplex
+from debiasglm.shares.cells import Totals
+from debiasglm.shares.groups import GroupedLabels, Shares, on_simplex
+from debiasglm.shares.proportions import beta_limits
 
 _FEWEST_GROUPS = 4  # with fewer, their level, slope and spread cannot be told apart
 _SPREADS = np.geomspace(1e-5, 3, 30)

@@ -83,7 +83,7 @@ def coverage_and_gain(draws, statistic, truth, **options):
 
 @pytest.mark.parametrize(("design", "most"), [("unequal", 0.7), ("clusters", 0.8), ("useless", 1.1)])
 def test_intervals_cover_and_the_labels_alone_do_no_better(design, most, monkeypatch):
-    monkeypatch.setattr("debiasglm.methods.statistic._MOST_REPLICATES", 64)  # for speed
+    monkeypatch.setattr("debiasglm.statistic.correction._MOST_REPLICATES", 64)  # for speed
     random = np.random.default_rng(0)
     whole = population(random, 400_000, design)
     draws = (population(random, 1600, design) for _ in range(70))
@@ -93,7 +93,7 @@ def test_intervals_cover_and_the_labels_alone_do_no_better(design, most, monkeyp
 
 
 def test_on_a_real_table(real_table, monkeypatch):
-    monkeypatch.setattr("debiasglm.methods.statistic._MOST_REPLICATES", 64)
+    monkeypatch.setattr("debiasglm.statistic.correction._MOST_REPLICATES", 64)
     bills, random = real_table("bills"), np.random.default_rng(0)
     whole = pd.DataFrame({"y": bills["gold"], "llm": bills["prob_5shot"], "x1": bills["senate"], "w": 1.0, "pi": 0.15})
     draws = (

@@ -11,8 +11,8 @@ from debiasglm.arrays import Array
 from debiasglm.data import columns
 from debiasglm.data.codebook import MOST_CLASSES
 from debiasglm.inference.design import LabelDesign
-from debiasglm.methods.shares import expectations
 from debiasglm.reading import Block, Sample
+from debiasglm.shares.groups import expectations
 
 _UNSEEN = 0.02  # with more of the labels occurring once, many values have not been seen yet
 _NODES = np.array([-1.5, 0, 1.5]), np.array([2, 5, 2]) / 9  # a mean of 0 and a variance of 1

@@ -1,4 +1,4 @@
-"""The share of each class."""
+"""`prevalence`, and the `Estimate` that it gives."""
 
 from typing import Any
 
@@ -11,10 +11,10 @@ from debiasglm.data.source import Source
 from debiasglm.errors import FewLabelsWarning, OptionError, listing, warn
 from debiasglm.inference.estimate import Estimate, check_alpha
 from debiasglm.learners.text import read_with_text
-from debiasglm.methods.pooling import pooled_shares
-from debiasglm.methods.shares import GroupedLabels, Shares, separate_shares
 from debiasglm.plots.shares import shares_plot
 from debiasglm.reading import Sample, Spec
+from debiasglm.shares.groups import GroupedLabels, Shares, separate_shares
+from debiasglm.shares.pooling import pooled_shares
 
 _POOLED = "Groups are pooled: coverage is an average over groups, and an unusual group is covered less often."
 

@@ -17,9 +17,9 @@ lazy from tqdm import tqdm
 from debiasglm.arrays import Array
 from debiasglm.errors import FewLabelsWarning, OptionError, listing, warn
 from debiasglm.inference.estimate import Estimate
-from debiasglm.inference.replicates import Replicates, influence_df
-from debiasglm.methods.imputed_rows import Copies, Imputer, row_numbers, stand_ins
-from debiasglm.methods.user_statistic import ROUNDING, Statistic, WeightedRows, aligned, refuse_unweighted, responding
+from debiasglm.statistic.imputed_rows import Copies, Imputer, row_numbers, stand_ins
+from debiasglm.statistic.replicates import Replicates, influence_df
+from debiasglm.statistic.user_statistic import ROUNDING, Statistic, WeightedRows, aligned, refuse_unweighted, responding
 
 _MOST_REPLICATES = 256
 _BATCH = 16

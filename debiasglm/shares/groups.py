@@ -11,12 +11,12 @@ import pandas as pd
 from debiasglm.arrays import Array
 from debiasglm.data.partitions import add
 from debiasglm.errors import OptionError
-from debiasglm.inference.cells import Cells, Covariance, Totals
 from debiasglm.inference.covariance import LEARNER_FREEDOM, satterthwaite, steadied
 from debiasglm.inference.design import Grouping, LabelDesign
-from debiasglm.inference.proportions import wilson
 from debiasglm.learners.default import Learnt
 from debiasglm.reading import Block, Sample
+from debiasglm.shares.cells import Cells, Covariance, Totals
+from debiasglm.shares.proportions import wilson
 
 MOST_GROUPS = 1_000_000
 _MOST_COVARIANCES = 50_000_000

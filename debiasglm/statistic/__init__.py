@@ -1,0 +1,5 @@
+"""Any statistic of the labels."""
+
+from debiasglm.statistic.api import debias
+
+__all__ = ["debias"]
