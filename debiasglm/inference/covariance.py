@@ -17,7 +17,7 @@ LEARNER_FREEDOM = 30.0
 #: Those that a variance gains if the labels are classes, whose spread follows from their chances.
 _CLASS_FREEDOM = 90.0
 #: The share of a pull that steadies the root. The rest only follows the fit that it pulls toward, which errs too.
-_STEADYING = 0.25
+_STEADYING = 0.3
 _LEVERAGE_POWERS = {"default": 1.0, "HC3": 1.0, "HC2": 0.5}
 
 
@@ -45,6 +45,9 @@ def sandwich(equation: Equation, theta: Array, contrasts: Array) -> Sandwich:
         rows = parts.all_rows()[0]
         meat = meat + S_hac_simple(rows, design.maxlags) - rows.T @ rows
         meat = _at_least(meat, 0.01 * meats[0]) if design.is_adjusted else meat
+    if equation.pull and design.is_adjusted:  # where the pull strains against the labels, it may be a bias
+        strain = equation.pull[0] @ (equation.pull[1] - theta)
+        meat = meat + 2 * np.outer(strain, strain)
     covariance = parts.inverse @ meat @ parts.inverse.T
     df = np.clip(np.min(dfs, axis=0), 1, design.df_resid(len(contrasts)))
     return Sandwich((covariance + covariance.T) / 2, parts.inverse, df)
@@ -92,7 +95,7 @@ class _Parts:
         )
         self.spreads, jacobian = self._unlabeled_sums()
         jacobian = jacobian + moment.for_covariance().total(equation.labeled_stack, theta)[1]
-        self.inverse = np.linalg.inv(jacobian + (_STEADYING * equation.adjustment[1] if equation.adjustment else 0))
+        self.inverse = np.linalg.inv(jacobian + (_STEADYING * equation.pull[0] if equation.pull else 0))
         self.prospects = equation.prospects if design.is_adjusted and (design.boost > 1).any() else None
         #: On a log or log-odds scale, the chances of classes settle a variance well even where a group has few labels.
         self.by_chances = bool(self.prospects and self.prospects.are_discrete() and not moment.is_linear)

@@ -62,6 +62,8 @@ class Equation:
     reach: float = 1.0
     #: A small linear term `vector - matrix @ theta` that is added to the score.
     adjustment: tuple[Array, Array] | None = None
+    #: A term `matrix @ (centre - theta)` that keeps the root finite, as (matrix, centre).
+    pull: tuple[Array, Array] | None = None
 
     @cached_property
     def labeled_stack(self) -> list[Rows]:
@@ -98,6 +100,8 @@ class Equation:
             total = add(total, (factor * score, factor * jacobian))
         if self.adjustment:
             total = add(total, (self.adjustment[0] - self.adjustment[1] @ theta, self.adjustment[1]))
+        if self.pull:
+            total = add(total, (self.pull[0] @ (self.pull[1] - theta), self.pull[0]))
         return total
 
     def adjusted(self, vector: Array, matrix: Array) -> Equation:

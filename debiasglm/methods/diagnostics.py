@@ -16,7 +16,7 @@ FEWEST_LABELS, FEWEST_EVENTS, FEWEST_IN_CELL, FEWEST_CLUSTERS = 30, 5, 10, 10
 
 def variance_alone(fit: Fit) -> Array:
     """The variances of an expert-only fit, taken at this fit's estimate so that they exist under separation."""
-    return np.diag(replace(fit, equation=replace(fit.equation, scale=0, adjustment=None)).cov_params)
+    return np.diag(replace(fit, equation=replace(fit.equation, scale=0, adjustment=None, pull=None)).cov_params)
 
 
 def warn_if_few(fit: Fit) -> list[str]:

@@ -1,6 +1,6 @@
 """Design-based supervised learning: the stand-in is the score that a learner expects."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from debiasglm.errors import OptionError, suggestion
@@ -43,7 +43,7 @@ class DSL:
         equation, matrix = without_squared_noise(equation, regression.sample.layout, start), pull(equation, start)
         # A score that grows without bound, as a probit's does, can outrun the usual pull.
         strengths = _STRENGTHS if matrix.any() and maxiter >= MAXITER else _STRENGTHS[:1]
-        equations = ((equation.adjusted(k * matrix @ start, k * matrix), {"learner": name}) for k in strengths)
+        equations = ((replace(equation, pull=(k * matrix, start)), {"learner": name}) for k in strengths)
         return first_root(regression, equations, "DSL", "Label more rows or drop the term.", (start, unit), maxiter)
 
 

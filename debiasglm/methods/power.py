@@ -26,9 +26,8 @@ class Forecast:
     guessed: Array
     #: Whether the stand-in's weight is a fixed `lam` over the unlabelled share, rather than the best one.
     fixed_lam: bool
-    #: The variance with all rows labelled; the multiple of the noise that the fit shows; the rest of its excess.
+    #: The variance with all rows labelled, and the reported variance over that plus the noise.
     full: Array | float = 0.0
-    noise_factor: Array | float = 1.0
     inflation: Array | float = 1.0
 
     @classmethod
@@ -41,18 +40,20 @@ class Forecast:
         forecast = cls(design, true @ to_params, guessed @ to_params, fixed_lam and not design.is_complete)
         if design.is_complete:
             return replace(forecast, full=reported)
-        noise = forecast._noise(len(design.pi))
-        plain = np.diag(replace(fit, equation=replace(equation, prospects=None), lattice=None).cov_params)
+        textbook = design if design.cov_type == "HAC" else replace(design, cov_type="HC0")
+        plain = np.diag(
+            replace(fit, equation=replace(equation, design=textbook, prospects=None), lattice=None).cov_params
+        )
+        full = plain - replace(forecast, design=textbook)._noise(len(design.pi))
         # What rows share within a cluster shows only in pairs of labels, so the difference can fall too low.
-        independent = design.boost @ np.square(forecast.true)
-        full = np.maximum(plain - noise, np.minimum(independent / 2, plain))
-        factor = np.where(noise > 0, (plain - full) / np.where(noise > 0, noise, 1), 1)
-        return replace(forecast, full=full, noise_factor=factor, inflation=reported / np.maximum(plain, 1e-300))
+        full = np.maximum(full, np.minimum(design.boost @ np.square(forecast.true), plain) / 2)
+        inflation = reported / np.maximum(full + forecast._noise(len(design.pi)), 1e-300)
+        return replace(forecast, full=full, inflation=inflation)
 
     def variance(self, labels: float, rows: float | None = None) -> Array:
         """Of each parameter, with this many labels among this many rows like the present ones."""
         growth = 1.0 if rows is None else rows / self.design.nobs
-        plain = (self.full + self.noise_factor * self._noise(labels / growth)) / growth
+        plain = (self.full + self._noise(labels / growth)) / growth
         excess = (len(self.design.pi) / labels) ** _FADING
         return plain * (1 + (self.inflation - 1) * np.where(self.inflation < 1, min(excess, 1), excess))
 

@@ -15,7 +15,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::debiasglm.errors.FewLabelsWarni
 
 def test_with_every_row_labelled_the_default_is_hc3():
     study = family_study("ols", np.random.default_rng(0), 60)
-    ours = dg.dsl_glm(study.formula, study.data, **study.options)
+    ours = dg.dsl_glm(study.formula, study.data, labeled=True, **study.options)
     assert_allclose(ours.bse, smf.ols(study.formula, study.data).fit(cov_type="HC3").bse)
 
 
@@ -23,14 +23,14 @@ def test_plain_clustered_errors_are_those_of_statsmodels():
     study = cluster_study(np.random.default_rng(0))
     groups = {"groups": study.data["group"], "use_correction": False}
     theirs = smf.probit(study.formula, study.data).fit(disp=0, cov_type="cluster", cov_kwds=groups)
-    assert_allclose(dg.dsl_glm(study.formula, study.data, **study.options, cov_type="HC0").bse, theirs.bse)
+    assert_allclose(dg.dsl_glm(study.formula, study.data, labeled=True, **study.options, cov_type="HC0").bse, theirs.bse)
 
 
 def test_default_clustered_errors_are_close_to_the_jackknife():
     data = cluster_study(np.random.default_rng(0), 12, 40).data
     full = smf.ols("y ~ x + d", data).fit().params
     moves = np.array([smf.ols("y ~ x + d", data[data["group"] != g]).fit().params - full for g in range(12)])
-    ours = dg.dsl_glm("y ~ x + d", data, "guess", family="ols", cluster="group")
+    ours = dg.dsl_glm("y ~ x + d", data, "guess", True, family="ols", cluster="group")
     assert_allclose(ours.bse, np.sqrt((moves**2).sum(axis=0)), rtol=0.05)
     assert ours.df_resid == 11
 

@@ -13,7 +13,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::debiasglm.errors.FewLabelsWarni
 
 def test_almost_collinear_covariates_reach_the_root(real_table):
     data = real_table("misinfo")
-    assert_allclose(dg.dsl_glm(FORMULA, data, "y_llm").params, smf.logit(FORMULA, data).fit(disp=0).params, rtol=1e-8)
+    assert_allclose(dg.dsl_glm(FORMULA, data, "y_llm", True).params, smf.logit(FORMULA, data).fit(disp=0).params, rtol=1e-8)
 
 
 @pytest.mark.parametrize("fit", [dg.ppi_glm, dg.dsl_glm])
@@ -60,7 +60,7 @@ def test_separated_labels_raise_and_name_the_term(options):
 def test_a_separated_complete_table_raises():
     data = pd.DataFrame({"x": np.arange(40.0), "y": np.arange(40) >= 20, "guess": np.arange(40) % 2})
     with pytest.raises(NoSolutionError, match="separated"):
-        dg.dsl_glm("y ~ x", data, "guess")
+        dg.dsl_glm("y ~ x", data, "guess", True)
 
 
 @pytest.mark.parametrize("family", ["logit", "probit"])

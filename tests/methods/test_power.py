@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from simulations import family_study
 from statsmodels.stats.power import normal_power
 
 import debiasglm as dg
@@ -58,7 +59,7 @@ def test_forecasts_match_what_is_then_observed(fit, how, options):
 @pytest.mark.parametrize(("fit", "pilot_labels"), [(dg.dsl_glm, 400), (dg.dsl_glm, 1000), (dg.ppi_glm, 1000)])
 def test_forecasts_for_more_rows_even_from_a_fully_labelled_pilot(fit, pilot_labels):
     def result(rows, labels, seed):
-        return fit("y ~ x1 + x2", dg.datasets.simulate(rows, labels, seed), ["y_llm", "p_llm"])
+        return fit("y ~ x1 + x2", dg.datasets.simulate(rows, labels, seed), ["y_llm", "p_llm"], "R")
 
     forecasts = [result(1000, pilot_labels, seed).power(800, n_total=8000).iloc[0] for seed in range(15)]
     observed = [result(8000, 800, seed).bse for seed in range(15)]
@@ -69,7 +70,7 @@ def test_what_fixed_effects_cost_does_not_fade():
     data = documents(np.random.default_rng(0)).assign(pair=np.arange(3000) // 2, R=np.arange(3000) % 5 < 3)
     options = {"family": "ols", "absorb": "pair"}
     forecast = dg.dsl_glm("y ~ x", data, "guess", "R", **options).power(3000).iloc[0]
-    np.testing.assert_allclose(forecast, dg.dsl_glm("y ~ x", data, "guess", **options).bse, rtol=0.1)
+    np.testing.assert_allclose(forecast, dg.dsl_glm("y ~ x", data, "guess", True, **options).bse, rtol=0.1)
 
 
 @pytest.fixture(scope="module")
@@ -106,16 +107,18 @@ def test_the_cheapest_mix_beats_every_other(result):
     assert result.power(best["n_labeled"], n_total=best["n_total"])["x1"].item() <= 0.05
     others = [2 * result.labels_needed("x1", se=0.05, n_total=rows) + 0.01 * rows for rows in range(4000, 60_000, 4000)]
     assert best["cost"] <= min(others) + 4 < best["cost"] * 1.02
-    assert result.labels_needed("x1", se=0.05, label_cost=2, llm_cost=0.01, n_total=5000)["n_total"] == 5000
+    # Rows that save no whole label are not bought.
+    assert 4950 < result.labels_needed("x1", se=0.05, label_cost=2, llm_cost=0.01, n_total=5000)["n_total"] <= 5000
     dear = result.labels_needed("x1", se=0.05, label_cost=2, llm_cost=1.9)
     assert dear["n_labeled"] == dear["n_total"] == dear["cost"] / 2
 
 
-def test_terms_of_a_multinomial_model(table):
-    result = dg.dsl_glm("word ~ x", table, "word_llm", table.index % 5 == 0, family="mnlogit")
+def test_terms_of_a_multinomial_model():
+    data = family_study("mnlogit", np.random.default_rng(0), 1500).data
+    result = dg.dsl_glm("y ~ x", data, "guess", data.index % 5 == 0, family="mnlogit")
     assert result.power().columns.equals(result.tidy().index) and list(result.power().index) == [300, 600, 1200, 1500]
-    each = [result.labels_needed((word, "x"), se=0.17) for word in ("low", "mid")]
-    assert each[0] != each[1] and result.labels_needed("x", se=0.17) == max(each)
+    each = [result.labels_needed((word, "x"), se=0.12) for word in ("health", "war")]
+    assert each[0] != each[1] and result.labels_needed("x", se=0.12) == max(each)
 
 
 @pytest.mark.parametrize(

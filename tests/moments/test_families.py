@@ -106,7 +106,7 @@ def test_coverage_with_a_biased_prediction(fit, name):
 @pytest.mark.parametrize("name", FAMILIES)
 def test_the_prediction_alone_misleads_so_that_coverage_means_something(name):
     study = family_study(name, np.random.default_rng(0), 20_000)
-    naive = dg.dsl_glm(study.formula, study.data.assign(y=study.data["guess"]), **study.options)
+    naive = dg.dsl_glm(study.formula, study.data.assign(y=study.data["guess"]), labeled=True, **study.options)
     assert np.abs((flat(naive.params) - study.truth) / flat(naive.bse)).max() > 5
 
 
@@ -127,7 +127,7 @@ def test_offset_and_exposure(fit, option):
     data = data.assign(guess=random.binomial(data["y"], 0.7), R=data.index < 1000, log_time=np.log(data["time"]))
     given = {option: "time" if option == "exposure" else "log_time"}
     theirs = smf.poisson("y ~ x", data, exposure=data["time"]).fit(disp=0)
-    assert_allclose(fit("y ~ x", data, "guess", family="poisson", **given).params, theirs.params)
+    assert_allclose(fit("y ~ x", data, "guess", True, family="poisson", **given).params, theirs.params)
     result = fit("y ~ x", data, "guess", "R", family="poisson", **given)
     assert (np.abs(result.params - [0, 0.5]) < 3 * result.bse).all()
 

@@ -95,7 +95,7 @@ def test_the_estimate_is_consistent_however_wrong_the_learner(family, learner):
     )
     data["pi"] = 0.05 + 0.4 * expit(3 * data["guess"] - 2 * data["x"])
     data["R"] = random.random(size) < data["pi"]
-    target = dg.dsl_glm("y ~ x + d", data, "guess", family=family).params
+    target = dg.dsl_glm("y ~ x + d", data, "guess", True, family=family).params
     result = dg.dsl_glm("y ~ x + d", data, "guess", "R", "pi", family=family, learner=learner)
     assert (np.abs(result.params - target) < 3 * result.bse).all()
     assert (result.bse < 0.05).all()
@@ -108,7 +108,7 @@ def test_survey_weights_reach_the_weighted_target_and_their_scale_is_moot(fit):
     data["y"] = 1 * (np.where(data["w"] > 1, 1, -1) + 0.5 * data["x"] + random.logistic(size=size) > 0)
     data["guess"] = np.where(random.random(size) < 0.3, 1 - data["y"], data["y"])
     target = smf.glm("y ~ x", data, family=sm.families.Binomial(), var_weights=data["w"]).fit(cov_type="HC0")
-    complete = fit("y ~ x", data, "guess", weights="w", cov_type="HC0")
+    complete = fit("y ~ x", data, "guess", True, weights="w", cov_type="HC0")
     assert_allclose([complete.params, complete.bse], [target.params, target.bse], rtol=1e-6)
     result = fit("y ~ x", data, "guess", "R", weights="w")
     assert (np.abs(result.params - target.params) < 3 * result.bse).all()
