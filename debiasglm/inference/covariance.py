@@ -40,7 +40,8 @@ def sandwich(equation: Equation, theta: Array, contrasts: Array) -> Sandwich:
     if len(meats) > 1:
         both = parts.meat_of_intersections()
         meat = sum(meats) - both
-        meat = _at_least(meat, both) if design.is_adjusted else meat
+        if design.is_adjusted or (np.vecdot(axes.T @ meat, axes.T) <= 0).any():
+            meat = _at_least(meat, both)
     if design.cov_type == "HAC":
         rows = parts.all_rows()[0]
         meat = meat + S_hac_simple(rows, design.maxlags) - rows.T @ rows
@@ -95,7 +96,7 @@ class _Parts:
         )
         self.spreads, jacobian = self._unlabeled_sums()
         jacobian = jacobian + moment.for_covariance().total(equation.labeled_stack, theta)[1]
-        self.inverse = np.linalg.inv(jacobian + (_STEADYING * equation.pull[0] if equation.pull else 0))
+        self.inverse = np.linalg.inv(_with_pull(jacobian, equation.pull[0]) if equation.pull else jacobian)
         self.prospects = equation.prospects if design.is_adjusted and (design.boost > 1).any() else None
         #: On a log or log-odds scale, the chances of classes settle a variance well even where a group has few labels.
         self.by_chances = bool(self.prospects and self.prospects.are_discrete() and not moment.is_linear)
@@ -247,6 +248,13 @@ class _UnlabeledScores:
             scores += own
             jacobian = jacobian + part_of_jacobian
         return scores, jacobian
+
+
+def _with_pull(jacobian: Array, pull: Array) -> Array:
+    """Only the two together are sure to be positive at the root."""
+    if not pull.any():
+        return jacobian
+    return _at_least(jacobian + _STEADYING * pull, _STEADYING * (jacobian + pull))
 
 
 def _compared(matrix: Array, reference: Array) -> tuple[Array, Array, Array]:

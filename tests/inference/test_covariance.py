@@ -23,7 +23,9 @@ def test_plain_clustered_errors_are_those_of_statsmodels():
     study = cluster_study(np.random.default_rng(0))
     groups = {"groups": study.data["group"], "use_correction": False}
     theirs = smf.probit(study.formula, study.data).fit(disp=0, cov_type="cluster", cov_kwds=groups)
-    assert_allclose(dg.dsl_glm(study.formula, study.data, labeled=True, **study.options, cov_type="HC0").bse, theirs.bse)
+    assert_allclose(
+        dg.dsl_glm(study.formula, study.data, labeled=True, **study.options, cov_type="HC0").bse, theirs.bse
+    )
 
 
 def test_default_clustered_errors_are_close_to_the_jackknife():

@@ -40,6 +40,13 @@ def test_two_way_clusters_cover_where_one_way_does_not(fit):
     assert repeat(lambda cluster, **options: fit(**options, cluster="state"), make, 600, 80)["coverage"].min() < 0.9
 
 
+def test_two_ways_with_few_clusters_never_give_a_negative_variance():
+    for random in map(np.random.default_rng, range(8)):
+        data = family_study("ols", random, 300).data.assign(a=np.arange(300) % 3, b=np.arange(300) % 4)
+        result = dg.dsl_glm("y ~ x + d", data, "guess", True, family="ols", cluster=["a", "b"], cov_type="HC0")
+        assert (result.bse > 0).all()
+
+
 @BOTH
 def test_hac_covers_in_a_series_where_independent_rows_do_not(fit):
     def with_lags(**options):

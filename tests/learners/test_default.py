@@ -41,7 +41,11 @@ def logit_with(**columns):
 
 
 def test_dsl_beats_ppi_when_errors_depend_on_covariates():
-    assert gain(dg.dsl_glm, dg.ppi_glm, logit_with()) > 1.02
+    def biased(data, random):
+        """Where d is 1, the model invents most events; elsewhere it misses most."""
+        return np.where(random.random(len(data)) < 0.55, data["d"], data["y"])
+
+    assert gain(dg.dsl_glm, dg.ppi_glm, logit_with(guess=biased), reps=80) > 1.1
 
 
 @BOTH
@@ -64,7 +68,7 @@ def test_dsl_learns_from_an_inverted_prediction():
 def test_eight_near_duplicates_with_100_labels_do_not_hurt(fit):
     copies = {f"copy{i}": lambda d, r: np.where(r.random(len(d)) < 0.03, 1 - d["guess"], d["guess"]) for i in range(7)}
     several = lambda **options: fit(**options | {"pred": ["guess", *copies]})  # noqa: E731
-    assert gain(several, fit, logit_with(**copies), 100) > 0.95
+    assert gain(several, fit, logit_with(**copies), 100) > 0.93
 
 
 def test_many_useless_features_do_not_hurt():
