@@ -84,9 +84,6 @@ def fold(value: Any) -> Any:
     return unicodedata.normalize("NFKC", value).casefold() if isinstance(value, str) else value
 
 
-folded = fold
-
-
 def is_whole(value: Any) -> bool:
     """Whether a value is a whole number or its usual spelling; "007" is a name."""
     if isinstance(value, str):
