@@ -12,6 +12,7 @@ from debiasglm.arrays import Array
 from debiasglm.coding.spellings import cells, loose
 from debiasglm.data.source import Source
 from debiasglm.errors import DataError, OptionError, listing, rows
+from debiasglm.options import one_or_more
 
 CODER = "coder"
 
@@ -20,7 +21,7 @@ type Variables = dict[str, list[Any] | None]
 
 
 def names_of(option: str, given: Any) -> list[str]:
-    names = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    names = one_or_more(given)
     if not all(isinstance(name, str) and name.strip() for name in names):
         raise OptionError(f"{option}= must be a name or a list of names, not {listing(names)}.")
     return names
@@ -54,7 +55,7 @@ def in_memory(data: Any) -> Source:
 
 
 @dataclass(frozen=True)
-class Corpus:
+class CodedCorpus:
     """The table, and a pandas frame of the columns in use. `drawn` is None if the table marks no rows."""
 
     source: Source
@@ -64,7 +65,7 @@ class Corpus:
     drawn: Array | None
 
     @classmethod
-    def read(cls, data: Any, id: str, variables: Variables, labeled: str | bool | None) -> Corpus:
+    def read(cls, data: Any, id: str, variables: Variables, labeled: str | bool | None) -> CodedCorpus:
         source = in_memory(data)
         if not (labeled is None or labeled is True or isinstance(labeled, str)):
             raise OptionError("labeled= must be the name of the column that marks the drawn rows, or True for all.")

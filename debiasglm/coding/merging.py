@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from debiasglm.arrays import Array
-from debiasglm.coding.corpus import Corpus, read_variables
+from debiasglm.coding.corpus import CodedCorpus, read_variables
 from debiasglm.coding.spellings import Spellings, is_rounded
 from debiasglm.coding.votes import LISTED, Votes, class_codes, class_numbers
 from debiasglm.errors import DataError, check_choice, listing
@@ -62,7 +62,7 @@ def merge_labels(
     ['Health', nan, 'Tax']
     """
     check_choice("resolve", resolve, ("majority", "mean"))
-    corpus = Corpus.read(data, id, read_variables(id, code), labeled)
+    corpus = CodedCorpus.read(data, id, read_variables(id, code), labeled)
     votes = Votes.read(sheets, id, corpus.variables)
     documents = _locate(corpus, votes.ids)
     drawn = np.unique(documents) if corpus.drawn is None else np.flatnonzero(corpus.drawn)
@@ -77,12 +77,12 @@ def merge_labels(
     return corpus.with_labels(merged)
 
 
-def _documents(corpus: Corpus, positions: Any) -> str:
+def _documents(corpus: CodedCorpus, positions: Any) -> str:
     ids = listing(corpus.frame[corpus.id].iloc[positions], LISTED)
     return f"the id {ids}" if len(positions) == 1 else f"{len(positions):,} documents, with the ids {ids}"
 
 
-def _locate(corpus: Corpus, ids: list[Any]) -> Array:
+def _locate(corpus: CodedCorpus, ids: list[Any]) -> Array:
     """The table's row for each id in the sheets."""
     column = corpus.frame[corpus.id]
     positions = np.flatnonzero(column.notna() if corpus.drawn is None else corpus.drawn)
@@ -110,8 +110,8 @@ def _locate(corpus: Corpus, ids: list[Any]) -> Array:
     return positions[np.ravel(found)]
 
 
-def _merged(corpus: Corpus, votes: Votes, documents: Array, name: str, resolve: str) -> tuple[Array, list[Any]]:
-    """A variable's earlier labels together with the sheets', as `Corpus.with_labels` takes them."""
+def _merged(corpus: CodedCorpus, votes: Votes, documents: Array, name: str, resolve: str) -> tuple[Array, list[Any]]:
+    """A variable's earlier labels together with the sheets', as `CodedCorpus.with_labels` takes them."""
     codes, earlier = corpus.labels(name)
     declared = corpus.variables[name]
     if resolve == "mean":
@@ -138,7 +138,7 @@ def _merged(corpus: Corpus, votes: Votes, documents: Array, name: str, resolve: 
     return codes, values
 
 
-def _majorities(corpus: Corpus, name: str, cast: pd.DataFrame, is_settled: Array) -> pd.Series:
+def _majorities(corpus: CodedCorpus, name: str, cast: pd.DataFrame, is_settled: Array) -> pd.Series:
     """Each document's commonest label. One that the table has already settles a tie."""
     tally = cast.groupby(["document", "label"]).size()
     leaders = tally[tally == tally.groupby("document").transform("max")].index.to_frame(index=False)

@@ -10,12 +10,12 @@ import pandas as pd
 lazy import narwhals as nw
 
 from debiasglm.arrays import Array
-from debiasglm.coding.corpus import CODER, Corpus, names_of, read_variables
+from debiasglm.coding.corpus import CODER, CodedCorpus, names_of, read_variables
 from debiasglm.coding.spellings import loose
 from debiasglm.coding.workbooks import write_workbooks
 from debiasglm.data.source import Source
 from debiasglm.errors import DataError, OptionError, listing
-from debiasglm.inference.seeds import generator
+from debiasglm.options import generator
 
 
 def coding_sheet(
@@ -79,7 +79,7 @@ def coding_sheet(
         raise OptionError(f"coders= needs at least one name, and names that differ: {listing(names)}.")
     if not (isinstance(overlap, Real) and 0 <= float(overlap) <= 1):
         raise OptionError(f"overlap={overlap!r} must be a share of the documents, from 0 to 1.")
-    corpus = Corpus.read(data, id, read_variables(id, code, shown), labeled)
+    corpus = CodedCorpus.read(data, id, read_variables(id, code, shown), labeled)
     columns = [id, *(corpus.source.require("show", name) for name in shown)]
     positions, owners = _deal(_uncoded(corpus), len(names), overlap, seed)
     sheet = _sheet(corpus, columns, positions, [names[owner] for owner in owners])
@@ -89,7 +89,7 @@ def coding_sheet(
     return sheet
 
 
-def _uncoded(corpus: Corpus) -> Array:
+def _uncoded(corpus: CodedCorpus) -> Array:
     """The positions of the drawn rows that lack a label."""
     if corpus.drawn is None:
         raise DataError(
@@ -116,7 +116,7 @@ def _deal(positions: Array, coders: int, overlap: float, seed: Any) -> tuple[Arr
     return np.concatenate(piles), np.repeat(np.arange(coders), list(map(len, piles)))
 
 
-def _sheet(corpus: Corpus, columns: list[str], positions: Array, coders: list[str]) -> Any:
+def _sheet(corpus: CodedCorpus, columns: list[str], positions: Array, coders: list[str]) -> Any:
     table, order = corpus.source.data, [corpus.id, CODER, *columns[1:], *corpus.variables]
     if isinstance(table, pd.DataFrame):
         (chosen,) = corpus.source.select(columns, {}, None)[0]

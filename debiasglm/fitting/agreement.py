@@ -5,7 +5,9 @@ from typing import Any
 import numpy as np
 
 from debiasglm.arrays import Array
+from debiasglm.data.codebook import to_plain
 from debiasglm.inference.estimate import ratio
+from debiasglm.learners.label_model import true_values
 from debiasglm.learners.text import TEXT
 from debiasglm.reading import Codebook, Prediction, Sample
 
@@ -19,8 +21,7 @@ def agreement_rows(sample: Sample) -> list[dict[str, Any]]:
     for prediction, said in zip(layout.predictions, labeled.evidence, strict=True):
         if (target := prediction.target) is None or prediction.column == TEXT:
             continue
-        true = labeled.y if target is layout.outcome else labeled.covariates[target.name]
-        assert true is not None
+        true = true_values(layout, labeled, target)
         usable = ~np.isnan(said[:, 0])
         weight = (labeled.weight / labeled.pi)[usable]
         measures = _measures(prediction, target, true[usable], said[usable], weight) if usable.any() else {}
@@ -48,8 +49,7 @@ def _measures(prediction: Prediction, target: Codebook, true: Array, said: Array
     as_classes = prediction.on_scale and (target.discrete or (target.kind == "share" and hard))
     measures = _class_measures(_classes(true), _classes(said), weight, true.shape[1]) if as_classes else {}
     if target.kind != "classes" and (target.kind == "ordered" or not (as_classes and hard)):
-        true, said = (values[:, 0] if values.shape[1] == 1 else _classes(values) for values in (true, said))
-        true, said = (values - np.average(values, weights=weight) for values in (true, said))
+        true, said = (values - np.average(values, weights=weight) for values in map(to_plain, (true, said)))
         measures["correlation"] = ratio(weight @ (true * said), np.sqrt((weight @ true**2) * (weight @ said**2)))
     return measures
 

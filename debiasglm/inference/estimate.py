@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Callable, Iterable
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -16,6 +15,7 @@ from debiasglm.errors import OptionError
 from debiasglm.formula.constraints import linear_constraint
 from debiasglm.inference.delta import linearize
 from debiasglm.inference.text_tables import Summary, estimates_table, flat_labels, inference_headers
+from debiasglm.options import check_alpha
 
 _NEGLIGIBLE = 1e-14
 _MANY = 5000
@@ -289,11 +289,6 @@ def interval(estimate: Array, se: Array, df: Any, alpha: float) -> tuple[Array, 
         grid = np.linspace(1 / df.max(), 1 / df.min(), _MANY)
         critical = np.interp(1 / df, grid, -special.stdtrit(ratio(1, grid), alpha / 2))
     return estimate - critical * se, estimate + critical * se
-
-
-def check_alpha(alpha: Any) -> None:
-    if not isinstance(alpha, Real) or not 0 < float(alpha) < 1:
-        raise OptionError(f"alpha={alpha!r} must be between 0 and 1; 0.05 gives a 95% interval.")
 
 
 def ratio(top: Any, bottom: Any) -> Array:

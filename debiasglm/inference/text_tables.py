@@ -47,8 +47,8 @@ def inference_headers(use_t: bool, alpha: float) -> list[str]:
     return [letter, f"P>|{letter}|", f"[{alpha / 2:g}", f"{1 - alpha / 2:g}]"]
 
 
-def flat_labels(index: pd.Index) -> list[str]:
-    return [", ".join(map(str, label)) if isinstance(label, tuple) else str(label) for label in index]
+def flat_labels(index: pd.Index, separator: str = ", ") -> list[str]:
+    return [separator.join(map(str, label)) if isinstance(label, tuple) else str(label) for label in index]
 
 
 def estimates_table(table: pd.DataFrame, headers: list[str], corner: str = "") -> SimpleTable:

@@ -12,6 +12,7 @@ import numpy as np
 from scipy import sparse
 
 from debiasglm.arrays import Array
+from debiasglm.data.columns import fold
 
 _SPACE, _LETTER, _SIGN = range(3)
 _STEM = 4
@@ -50,7 +51,7 @@ def scrambled(hashes: Array) -> Array:
 
 
 def _count(documents: Sequence[str]) -> tuple[sparse.csr_array, Array]:
-    folded = [unicodedata.normalize("NFKC", document).casefold() for document in documents]
+    folded = list(map(fold, documents))
     points = np.frombuffer(f" {' '.join(folded)} ".encode("utf-32-le", "surrogatepass"), np.uint32)
     start, end = _words(points)
     row = np.searchsorted(np.cumsum([len(document) + 1 for document in folded]), start)

@@ -14,9 +14,9 @@ from debiasglm.arrays import Array
 from debiasglm.errors import DataError, OptionError, listing, suggestion
 from debiasglm.fitting.analysis import Analysis
 from debiasglm.fitting.record import FitRecord
-from debiasglm.inference.estimate import check_alpha
 from debiasglm.methods.power import Forecast
 from debiasglm.methods.unit_power import DocumentForecast
+from debiasglm.options import check_alpha, is_count, one_or_more
 
 _MOST_ROWS = 10**15
 
@@ -69,8 +69,7 @@ def power_table(analysis: Analysis, n_labeled: Any, n_total: Any, effect: Any, a
     outlook, rows = Outlook.of(analysis, None), total_rows(analysis.record, n_total)
     if n_labeled is None:
         n_labeled = np.unique(np.minimum(analysis.record.counts[1] * 2 ** np.arange(4), rows))
-    given = list(n_labeled) if np.iterable(n_labeled) and not isinstance(n_labeled, str) else [n_labeled]
-    counts = [_count("n_labeled", count, outlook.fewest, rows) for count in given]
+    counts = [_count("n_labeled", count, outlook.fewest, rows) for count in one_or_more(n_labeled)]
     _check_test(effect, alpha)
     values = [outlook.se(n, rows) if effect is None else outlook.power(n, rows, effect, alpha) for n in counts]
     return pd.DataFrame(values, pd.Index(counts, name="n_labeled"), analysis.record.index(), dtype=float)
@@ -109,7 +108,7 @@ def positions(record: FitRecord, terms: Any) -> Array:
         return np.arange(len(index))
     names, is_pair = index.get_level_values(-1), index.nlevels > 1 and isinstance(terms, tuple) and len(terms) == 2
     found = []
-    for term in terms if np.iterable(terms) and not isinstance(terms, str) and not is_pair else [terms]:
+    for term in [terms] if is_pair else one_or_more(terms):
         key = tuple(map(str, term)) if isinstance(term, tuple) else term
         matches = [i for i, entry in enumerate(index) if key in (names[i], tuple(map(str, entry)))]
         if not matches:
@@ -188,7 +187,7 @@ def _positive(option: str, value: Any) -> float:
 
 
 def _count(option: str, value: Any, low: int, high: float) -> int:
-    if not (isinstance(value, Real) and float(value).is_integer() and low <= float(value)):
+    if not is_count(value, low):
         raise OptionError(f"{option}={value!r} must be a whole number of rows, and at least {low} for this model.")
     if float(value) > high:
         raise OptionError(f"{option}={value:,} is more than the {high:,} rows. To plan for more rows, pass n_total=.")

@@ -13,6 +13,7 @@ import pandas as pd
 from statsmodels.genmod import families
 
 from debiasglm.arrays import Array
+from debiasglm.data.codebook import to_plain
 from debiasglm.errors import DataError, DebiasError, OptionError, listing
 from debiasglm.fitting.analysis import Analysis
 from debiasglm.postestimation import predictions
@@ -133,8 +134,7 @@ class ModelData:
         if sample.layout.outcome_is_predicted and (sample.noise or not sample.is_complete):
             raise NoPlainRowsError(f"endog needs the true values of {self.ynames}, which unlabelled rows lack.")
         parts: Any = [sample.labeled] if sample.is_complete else sample.blocks
-        y = np.concatenate([part.y for part in parts])
-        return y[:, 0] if y.shape[1] == 1 else y.argmax(axis=1)
+        return to_plain(np.concatenate([part.y for part in parts]))
 
     @cached_property
     def frame(self) -> pd.DataFrame:

@@ -9,6 +9,7 @@ import pandas as pd
 from debiasglm.fitting.analysis import Analysis
 from debiasglm.fitting.record import FitRecord
 from debiasglm.inference.estimate import interval
+from debiasglm.inference.text_tables import flat_labels
 from debiasglm.plots.forest import forest_plot
 from debiasglm.plots.power import power_plot
 from debiasglm.postestimation import forecasts
@@ -136,10 +137,11 @@ class PlanningMethods:
         """
         chosen, parts = forecasts.positions(self._record, terms), {}
         table = self.compare().iloc[chosen]
+        names = flat_labels(table.index, ": ")
         for source in _SOURCES:
             estimate = table[source].to_numpy()
             lower, upper = interval(estimate, table[f"{source} SE"].to_numpy(), self._df[chosen], alpha)
-            parts[source] = pd.DataFrame({"estimate": estimate, "lower": lower, "upper": upper}, _flat(table.index))
+            parts[source] = pd.DataFrame({"estimate": estimate, "lower": lower, "upper": upper}, names)
         return forest_plot(parts, level=1 - alpha, scale=scale, ax=ax)
 
     def plot_power(
@@ -183,8 +185,4 @@ class PlanningMethods:
             n_labeled = np.unique(np.geomspace(start, rows, 60).round())
         table = self.power(n_labeled, n_total=n_total, effect=effect, alpha=alpha).iloc[:, chosen].sort_index()
         label = None if effect is None else f"Power to detect {effect:g} at level {alpha:g}"
-        return power_plot(table.set_axis(_flat(table.columns), axis=1), now, power_label=label, ax=ax)
-
-
-def _flat(index: pd.Index) -> list[str]:
-    return [": ".join(map(str, entry)) if isinstance(entry, tuple) else str(entry) for entry in index]
+        return power_plot(table.set_axis(flat_labels(table.columns, ": "), axis=1), now, power_label=label, ax=ax)

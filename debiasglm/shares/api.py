@@ -9,8 +9,9 @@ from scipy import special
 from debiasglm.arrays import Array
 from debiasglm.data.source import Source
 from debiasglm.errors import FewLabelsWarning, OptionError, listing, warn
-from debiasglm.inference.estimate import Estimate, check_alpha
+from debiasglm.inference.estimate import Estimate
 from debiasglm.learners.text import read_with_text
+from debiasglm.options import check_alpha
 from debiasglm.plots.shares import shares_plot
 from debiasglm.reading import Sample, Spec
 from debiasglm.shares.groups import GroupedLabels, Shares, separate_shares

@@ -24,7 +24,7 @@ _POWERS = (1, 1.5, 2)
 
 
 @dataclass(frozen=True)
-class _Fit:
+class _Pooled:
     """The corrections under one prior, and the variance of their own parts."""
 
     log_posterior: float
@@ -49,7 +49,7 @@ class _Corrections:
     #: 1 for a group with labels, less the share of its classes that the others imply.
     counts: Array
 
-    def fit(self, prior: Array) -> _Fit:
+    def fit(self, prior: Array) -> _Pooled:
         precision = self.counts / (self.noise + prior)
         level = precision / precision.sum(axis=0)
         centred = self.tilt - np.sum(level * self.tilt, axis=0)
@@ -60,7 +60,7 @@ class _Corrections:
         volume = np.sum(self.counts * np.log(self.noise + prior)) + np.log(information)
         volume += self.counts.max() * np.log(precision.sum(axis=0)).sum()
         kept = (self.counts > 0) * (prior + self.finite) / (prior + self.noise)
-        return _Fit(
+        return _Pooled(
             -(volume + np.sum(precision * residual**2)) / 2,
             self.values - (1 - kept) * residual,
             (1 - kept) * (prior + self.finite),
@@ -89,7 +89,7 @@ def pooled_shares(grouped: GroupedLabels) -> Shares:
     relative = variances / (np.sum(variances**2) / variances.sum())
     grid = [(spread, power) for spread in _SPREADS for power in _POWERS]
 
-    def fit(spread: float, power: float) -> _Fit:
+    def fit(spread: float, power: float) -> _Pooled:
         return corrections.fit(spread * variances * relative ** (power - 1))
 
     posterior = special.softmax([fit(*each).log_posterior + np.log(each[0]) / 2 for each in grid])  # flat on the root

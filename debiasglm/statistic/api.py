@@ -10,7 +10,7 @@ import pandas as pd
 from debiasglm.data.source import Source
 from debiasglm.errors import DataError, OptionError, listing
 from debiasglm.inference.estimate import Estimate
-from debiasglm.inference.seeds import generator
+from debiasglm.options import generator
 from debiasglm.reading import Spec, read_sample
 from debiasglm.reading.spec import column_list
 from debiasglm.statistic.correction import debiased

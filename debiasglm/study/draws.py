@@ -12,18 +12,18 @@ from debiasglm.reading import Sample
 
 
 @dataclass(frozen=True)
-class Draw:
+class Resample:
     """Positions in the table, in order, and, if it has clusters, a code for each drawn copy of one."""
 
     rows: Array
     clusters: Array | None
 
     @classmethod
-    def whole(cls, table: Sample) -> Draw:
+    def whole(cls, table: Sample) -> Resample:
         return cls(np.arange(table.nobs), next(iter(table.labeled.clusters), None))
 
     @classmethod
-    def of(cls, table: Sample, size: int, with_replacement: bool, random: np.random.Generator) -> Draw:
+    def of(cls, table: Sample, size: int, with_replacement: bool, random: np.random.Generator) -> Resample:
         """Draw rows, or else whole clusters, of which the last is cut at random to give `size` rows."""
         codes = cls.whole(table).clusters
         if size == table.nobs and not with_replacement:

@@ -18,7 +18,7 @@ from debiasglm.moments import Family
 from debiasglm.planning.frame import SamplingFrame
 from debiasglm.reading import Sample
 from debiasglm.study.contenders import BASELINE, Contender, narrowed
-from debiasglm.study.draws import Draw
+from debiasglm.study.draws import Resample
 
 #: A fit's estimates, or the lower and upper ends of its intervals; or else why it has none.
 Outcome = Array | str
@@ -55,7 +55,7 @@ class Repetition:
         self.experiment, self.total, self.for_intervals = experiment, total, for_intervals
         self._key = (total, rep, int(for_intervals))
         random = self._stream(0)
-        self.draw = Draw.of(experiment.table, total, for_intervals, random)
+        self.draw = Resample.of(experiment.table, total, for_intervals, random)
         self._turns = random.permutation(total)
         self._without_labels: dict[str, Outcome] = {}
 

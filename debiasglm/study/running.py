@@ -26,7 +26,7 @@ from debiasglm.moments import Family, get_family
 from debiasglm.reading import Sample, Spec
 from debiasglm.reading.positions import kept_rows
 from debiasglm.study.contenders import choose
-from debiasglm.study.draws import Draw
+from debiasglm.study.draws import Resample
 from debiasglm.study.repetition import Experiment, limits
 from debiasglm.study.report import Benchmark, Cell, Key
 from debiasglm.study.sizes import grid, whole_number
@@ -141,7 +141,7 @@ def benchmark(
 
     # By the repetitions' own route, so that one with every label has an error of exactly zero.
     with threadpool_limits(1):
-        reference = fit_expert(regression_of(Draw.whole(table).sample(table), model, call.cov_type))
+        reference = fit_expert(regression_of(Resample.whole(table).sample(table), model, call.cov_type))
     lower, upper = limits(reference, alpha)
     experiment = Experiment(table, blind, texts, model, contenders, call.cov_type, alpha, seed)
     cells = _run(experiment, sizes, reps, intervals, n_jobs, progress)

@@ -1,11 +1,11 @@
 """The numbers of labels and rows at which the methods are compared."""
 
-from numbers import Real
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
 from debiasglm.errors import DataError, OptionError
+from debiasglm.options import is_count, one_or_more
 
 _FEWEST_LABELS, _STEPS = 200, 10
 _FIXED_LABELS = (200, 1_000, 5_000)
@@ -26,14 +26,13 @@ def grid(n_labeled: Any, n_total: Any, available: int) -> dict[int, list[int]]:
 
 
 def whole_number(option: str, value: Any, least: int) -> int:
-    if isinstance(value, bool) or not isinstance(value, Real) or not float(value).is_integer() or float(value) < least:
+    if not is_count(value, least):
         raise OptionError(f"{option}= takes whole numbers of {least} or more, not {value!r}.")
-    return int(cast(float, value))
+    return int(value)
 
 
 def _counts(option: str, value: Any) -> list[int]:
-    values = list(value) if np.iterable(value) and not isinstance(value, str) else [value]
-    if not values:
+    if not (values := one_or_more(value)):
         raise OptionError(f"{option}= is empty. Give a count or a list of counts, or leave it out.")
     return sorted({whole_number(option, each, 1) for each in values})
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from debiasglm.arrays import Array
 from debiasglm.formula.notation import Aggregate
-from debiasglm.units.documents import Totals
+from debiasglm.units.documents import UnitTotals
 from debiasglm.units.draws import Draw
 
 
@@ -16,7 +16,7 @@ class Aggregates:
     """Matrices have a column for each aggregate."""
 
     terms: list[Aggregate]
-    totals: list[Totals]
+    totals: list[UnitTotals]
     draw: Draw
 
     @property

@@ -72,7 +72,7 @@ def _jointly_labeled(plan: Plan) -> tuple[Any, Any]:
 
 
 @dataclass(frozen=True)
-class Totals:
+class UnitTotals:
     """One expression of a document, as far as it is known."""
 
     #: On the labelled documents: the true values, and stand-ins that their own labels have not shaped.
@@ -85,7 +85,7 @@ class Totals:
     learnt: Array | None
 
     @classmethod
-    def of(cls, sample: Sample, learner: Any = "auto", seed: Any = 0, lam: Any = "auto") -> Totals:
+    def of(cls, sample: Sample, learner: Any = "auto", seed: Any = 0, lam: Any = "auto") -> UnitTotals:
         """The arguments are those of the fitting functions, and say what stands in for a label."""
         labels, raw = _labels(sample), PlugIn(sample.layout)
         if not sample.layout.predictions:  # text= alone, which goes unread when every document is labelled

@@ -37,7 +37,7 @@ def refuse_without_unit(spec: Spec) -> None:
 
 
 @dataclass(frozen=True)
-class _Columns(Source):
+class _Joined(Source):
     """The names that a formula on units can use, whichever table has them."""
 
     names: list[str]
@@ -84,9 +84,9 @@ class Plan:
         return [each for each, formula in self.formulas.items() if not self.pred.keys().isdisjoint(formula.variables)]
 
     @property
-    def columns(self) -> _Columns:
+    def columns(self) -> _Joined:
         names = [prefix + each.name for each in self.formulas for prefix in ("", PREDICTED)]
-        return _Columns(self.documents, [*self.documents.columns, *(self.units.columns if self.units else ()), *names])
+        return _Joined(self.documents, [*self.documents.columns, *(self.units.columns if self.units else ()), *names])
 
     @property
     def pi_unit(self) -> str | float | None:

@@ -23,7 +23,7 @@ from debiasglm.reading import Codebook, Prediction, Sample, Spec, read_sample
 from debiasglm.reading.positions import kept_rows
 from debiasglm.reading.sample import Noise
 from debiasglm.units.aggregates import Aggregates
-from debiasglm.units.documents import Totals, read_documents, with_outcome
+from debiasglm.units.documents import UnitTotals, read_documents, with_outcome
 from debiasglm.units.draws import Draw
 from debiasglm.units.linearity import outcome_of, refuse_nonlinear
 from debiasglm.units.plan import LEARNT, PREDICTED, Plan, refuse_without_unit
@@ -66,7 +66,7 @@ class _Units:
         documents, pi_unit = read_documents(plan), plan.pi_unit
         frame, empty = unit_table(plan, documents[0], roles.required + [pi_unit] * isinstance(pi_unit, str), arrays)
         draw = _draw(documents[0], _probabilities(pi_unit, frame), spec.pi_unit is not None)
-        aggregates = Aggregates(plan.estimated, [Totals.of(each, **method) for each in documents], draw)
+        aggregates = Aggregates(plan.estimated, [UnitTotals.of(each, **method) for each in documents], draw)
         if (lam := method.get("lam", "auto")) != "auto":
             aggregates = aggregates.shrunk(lam)
         added, pred = {_LABELED: draw.labeled, _PI: draw.pi_unit} | aggregates.by_name(aggregates.estimates), {}

@@ -6,7 +6,7 @@ import pytest
 import debiasglm as dg
 from debiasglm.errors import DataError, OptionError
 from debiasglm.reading import Spec, read_sample
-from debiasglm.study.draws import Draw
+from debiasglm.study.draws import Resample
 from debiasglm.study.sizes import grid
 
 
@@ -47,7 +47,7 @@ def test_clusters_are_drawn_whole(table, with_replacement):
     )
     sizes, repeats = table["group"].value_counts(), 0
     for _ in range(20):
-        draw = Draw.of(sample, 700, with_replacement, random)
+        draw = Resample.of(sample, 700, with_replacement, random)
         copies = table.iloc[draw.rows].groupby(draw.clusters)["group"]
         assert len(draw.rows) == len(set(zip(draw.rows, draw.clusters, strict=True))) == 700
         assert (copies.nunique() == 1).all()
