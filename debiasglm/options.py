@@ -8,10 +8,14 @@ import numpy as np
 from debiasglm.errors import OptionError
 
 
-def generator(seed: Any) -> np.random.Generator:
-    """A stream apart from the seed's own, which the user may have drawn the labels with."""
+def generator(seed: Any, wave: int | None = None) -> np.random.Generator:
+    """A stream apart from the seed's own, which the user may have drawn the labels with.
+
+    Each `wave` has one of its own, as one seed used twice would tie a wave's luck to the last one's.
+    """
     try:
-        return np.random.default_rng(seed).spawn(1)[0]
+        own = np.random.default_rng(seed)
+        return own.spawn(1)[0] if wave is None else np.random.default_rng([int(own.integers(2**63)), wave])
     except (TypeError, ValueError) as error:
         raise OptionError(f"seed={seed!r} must be a whole number, 0 or more, or a NumPy generator.") from error
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from debiasglm.arrays import Array, summed
 from debiasglm.data.source import Source
-from debiasglm.errors import DebiasError, IdentificationError
+from debiasglm.errors import IdentificationError
 from debiasglm.formula.formula import outcome_names
 from debiasglm.formula.notation import aggregates_in
 from debiasglm.learners.label_model import LabelModel, PlugIn, Scenario
@@ -17,10 +17,10 @@ from debiasglm.learners.text import read_with_text
 from debiasglm.moments import Family, Rows
 from debiasglm.planning import tables
 from debiasglm.planning.sizes import Sizes, sizes_of, subsample
-from debiasglm.reading import Block, Layout, Sample, Spec, read_sample
+from debiasglm.reading import Block, Layout, Sample, Spec
 from debiasglm.units.linearity import refuse_nonlinear
 from debiasglm.units.plan import PREDICTED, Plan
-from debiasglm.units.table import unit_table
+from debiasglm.units.table import read_unit_table, unit_table
 
 _STEP = 0.25  # of an aggregate's spread over the units
 #: A regressor's error is squared too, which adds noise in any unit: about this share of the typical unit's.
@@ -62,10 +62,7 @@ class Documents:
                 raise IdentificationError(f"{error} With cluster={spec.unit!r}, n counts whole units.") from None
 
         own = replace(own, labeled=False, outcome="share" if own.outcome == "binary" else own.outcome)
-        try:
-            units = read_sample(own, frame)
-        except DebiasError as error:
-            raise type(error)(f"{error} (The rows here are the units of {spec.unit!r}.)") from None
+        units = read_unit_table(own, frame, spec.unit)
         sizes = sizes_of(units, family, target, floor, None if whole else Perturbed.of(units))
         needs_pairs = bool(units.layout.covariates)
         sizes = replace(sizes, variance=sizes.variance + needs_pairs * _SQUARED * sizes.variance.mean())

@@ -21,6 +21,7 @@ from debiasglm.methods.fit import regression_of
 from debiasglm.methods.identification import check_family
 from debiasglm.methods.regression import Regression
 from debiasglm.moments import Family, get_family
+from debiasglm.options import generator, is_count
 from debiasglm.planning import tables
 from debiasglm.planning.aggregates import Documents
 from debiasglm.planning.frame import FLOOR, SamplingFrame
@@ -199,7 +200,7 @@ def _in_one_stage(goal: _Goal, table: pd.DataFrame, layers: list[str], n: Any, s
         strata = tables.strata_of_units(strata, units, cluster)
     available = len(strata) if earlier is None else int(earlier.open_units(units).sum())
     n = _checked_count(n, available, 1 if earlier else strata.max() + 1, "rows" if cluster is None else "clusters")
-    random = _generator(seed, 0 if earlier is None else int(earlier.labeled.sum()))
+    random = generator(seed, 0 if earlier is None else int(earlier.labeled.sum()))
     frame = SamplingFrame(units, strata, goal.prior_sizes(units), goal.floor)
     drawn = frame.further_wave(earlier, goal.learnt_sizes(units), n, random) if earlier else frame.first_wave(n, random)
     return [drawn.labeled, drawn.pi, drawn.pi]
@@ -209,7 +210,7 @@ def _in_two(goal: _Goal, size: int, n: Any, seed: Any) -> list[Array]:
     """Draw units, then documents. One that the formula drops has no probability."""
     documents = goal.documents()
     n = _checked_count(n, len(documents.unit), 1, "documents")
-    drawn = two_stage_draw(documents, n, None if goal.uniform else goal.floor, _generator(seed, 0))
+    drawn = two_stage_draw(documents, n, None if goal.uniform else goal.floor, generator(seed, 0))
     columns = [np.zeros(size, bool), np.full(size, np.nan), np.full(size, np.nan)]
     for column, values in zip(columns, drawn, strict=True):
         column[documents.positions] = values
@@ -259,18 +260,10 @@ def _check_options(spec: Spec, target: list[str], strata: list[str], uniform: bo
 
 
 def _checked_count(n: Any, available: int, strata: int, unit: str) -> int:
-    if isinstance(n, bool) or not isinstance(n, Real) or not float(n).is_integer() or n < 1:
+    if not is_count(n, 1):
         raise OptionError(f"n={n!r} must be a whole number of {unit}, at least 1.")
     if available < float(n):
         raise DataError(f"n={n:,} is more than the {available:,} unlabelled {unit}.")
     if n < strata:
         raise DataError(f"n={n:,} {unit} cannot cover {strata:,} strata. Draw more, or merge strata.")
     return int(float(n))
-
-
-def _generator(seed: Any, labels: int) -> np.random.Generator:
-    """A stream of its own for each wave, as one seed used twice would tie a wave's luck to the last one's."""
-    try:
-        return np.random.default_rng([int(np.random.default_rng(seed).integers(2**63)), labels])
-    except (TypeError, ValueError) as error:
-        raise OptionError(f"seed={seed!r} must be a whole number, 0 or more, or a NumPy generator.") from error

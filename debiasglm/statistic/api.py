@@ -12,9 +12,10 @@ from debiasglm.errors import DataError, OptionError, listing
 from debiasglm.inference.estimate import Estimate
 from debiasglm.options import generator
 from debiasglm.reading import Spec, read_sample
+from debiasglm.reading.positions import kept_rows
 from debiasglm.reading.spec import column_list
 from debiasglm.statistic.correction import debiased
-from debiasglm.statistic.imputed_rows import Imputer, has_classes, row_numbers
+from debiasglm.statistic.imputed_rows import Imputer, has_classes
 from debiasglm.statistic.user_statistic import Statistic
 
 
@@ -82,13 +83,14 @@ def debias(
     frame = (
         source.data if isinstance(source.data, pd.DataFrame) else next(iter(source.select(source.columns, {}, None)[0]))
     )
-    options = {"cluster": cluster, "weights": weights, "features": features, "offset": np.arange(len(frame))}
-    spec = Spec("", None, labeled, pi, **options)
+    spec = Spec("", None, labeled, pi, cluster=cluster, weights=weights, features=features)
     imputers = [_read(source, frame, name, predictions, spec) for name, predictions in pred.items()]
-    first, *others = (row_numbers(imputer.sample.labeled) for imputer in imputers)
-    if not all(np.array_equal(first, other) for other in others):
+    first, *others = imputers
+    if not all(np.array_equal(first.positions, other.positions) for other in others):
+        raise DataError("The data has rows that are empty in every column. Drop them.")
+    if not all(np.array_equal(first.is_labeled, other.is_labeled) for other in others):
         raise DataError(f"{listing(pred)} are labelled on different rows. Mark those that have all with labeled=.")
-    if len(imputers[0].sample.cluster_ids) > 1:
+    if len(first.sample.cluster_ids) > 1:
         raise OptionError("debias takes one column of clusters. Pass the one with fewer, larger clusters.")
     return debiased(statistic, frame, imputers, random, n_jobs)
 
@@ -99,4 +101,6 @@ def _read(source: Source, frame: pd.DataFrame, name: str, predictions: Any, spec
     classes = has_classes(chosen[name], chosen[names[-1]])
     kind = "classes" if classes else "number"
     spec = replace(spec, formula=f"Q({name!r}) ~ 1", pred=predictions, outcome=kind, open_classes=classes)
-    return Imputer(read_sample(spec, frame), chosen[name], classes)
+    sample = read_sample(spec, frame)
+    positions = kept_rows(spec, Source(frame))[2] if sample.dropped else np.arange(sample.nobs)
+    return Imputer(sample, positions, chosen[name], classes)

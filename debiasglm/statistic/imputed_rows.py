@@ -11,6 +11,7 @@ from debiasglm.arrays import Array
 from debiasglm.data import columns
 from debiasglm.data.codebook import MOST_CLASSES
 from debiasglm.inference.design import LabelDesign
+from debiasglm.learners.evidence import gathered
 from debiasglm.reading import Block, Sample
 from debiasglm.shares.groups import expectations
 
@@ -43,20 +44,19 @@ def _is_closed(labels: Array) -> bool:
     return bool(np.sum(np.unique_counts(labels).counts == 1) <= _UNSEEN * len(labels))
 
 
-def row_numbers(block: Block) -> Array:
-    """Where a block's rows are in the table. The reader carries them as an offset, which no model here uses."""
-    assert block.offset is not None
-    return block.offset[:, 0].astype(int)
-
-
 @dataclass(frozen=True)
 class Imputer:
     """One predicted variable. Its *plain* values are numbers, or the positions of its classes."""
 
     sample: Sample
-    #: The user's column.
+    #: Where the sample's rows are in the table, and the user's column.
+    positions: Array
     column: pd.Series
     has_classes: bool
+
+    @property
+    def is_labeled(self) -> Array:
+        return gathered(self.sample, lambda block: block.labeled)
 
     @property
     def labels(self) -> Array:
@@ -66,7 +66,7 @@ class Imputer:
 
     def spelt(self, plain: Array) -> Any:
         """Plain values in the labels' own dtype, and each class in its commonest spelling."""
-        own = self.column.iloc[row_numbers(self.sample.labeled)].reset_index(drop=True).infer_objects()
+        own = self.column.iloc[self.positions[self.is_labeled]].reset_index(drop=True).infer_objects()
         if not self.has_classes:
             return pd.array(plain).astype(own.dtype) if own.dtype.kind in "iu" else plain
         times = own.groupby(own, observed=True).transform("size")

@@ -14,12 +14,12 @@ from debiasglm.arrays import Array
 from debiasglm.data import columns
 from debiasglm.data.partitions import Partitions
 from debiasglm.data.source import Source
-from debiasglm.errors import QUIET, DebiasError, SamplingError
+from debiasglm.errors import QUIET, SamplingError
 from debiasglm.formula.formula import Formula
 from debiasglm.learners.evidence import gathered, with_evidence
 from debiasglm.learners.text import read_with_text
 from debiasglm.moments import Family
-from debiasglm.reading import Codebook, Prediction, Sample, Spec, read_sample
+from debiasglm.reading import Codebook, Prediction, Sample, Spec
 from debiasglm.reading.positions import kept_rows
 from debiasglm.reading.sample import Noise
 from debiasglm.units.aggregates import Aggregates
@@ -27,7 +27,7 @@ from debiasglm.units.documents import UnitTotals, read_documents, with_outcome
 from debiasglm.units.draws import Draw
 from debiasglm.units.linearity import outcome_of, refuse_nonlinear
 from debiasglm.units.plan import LEARNT, PREDICTED, Plan, refuse_without_unit
-from debiasglm.units.table import unit_table
+from debiasglm.units.table import read_unit_table, unit_table
 
 _LABELED, _PI = "labeled=", "pi="
 
@@ -84,12 +84,8 @@ class _Units:
             refuse_nonlinear(self.formula, family, self.frame[draw.labeled], names)
             if not set(names).isdisjoint(self.formula.outcome.names):
                 spec = replace(spec, outcome="number")  # an estimate may leave the family's range
-        try:
-            with QUIET.set(True):  # the documents have had their warnings
-                sample = read_sample(spec, self.frame)
-        except DebiasError as error:
-            unit = self.documents[0].cluster_ids[0].name
-            raise type(error)(f"{error} (The rows here are the units of {unit!r}.)") from None
+        with QUIET.set(True):  # the documents have had their warnings
+            sample = read_unit_table(spec, self.frame, self.documents[0].cluster_ids[0].name)
         kept = kept_rows(spec, Source(self.frame))[2] if sample.dropped else np.arange(sample.nobs)
         sample = replace(
             self._with_exact_evidence(sample, kept),

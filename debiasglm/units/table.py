@@ -11,12 +11,12 @@ from debiasglm.arrays import Array
 from debiasglm.data import columns
 from debiasglm.data.columns import Values
 from debiasglm.data.source import Source
-from debiasglm.errors import DataError, listing, rows
+from debiasglm.errors import DataError, DebiasError, listing, rows
 from debiasglm.formula import transforms
 from debiasglm.formula.expressions import INDEX, Columns
 from debiasglm.formula.formula import Formula
 from debiasglm.learners.evidence import cluster_codes
-from debiasglm.reading import Sample
+from debiasglm.reading import Sample, Spec, read_sample
 from debiasglm.reading.chunks import read_variable
 from debiasglm.reading.coding import Coding, level_counts
 from debiasglm.units.plan import Plan
@@ -56,6 +56,14 @@ def unit_table(plan: Plan, sample: Sample, names: list[str], arrays: dict[str, A
             _representatives(both, np.tile(table.index, 2), ids, "differs between the data and unit_data")
         table[name] = own[name]
     return table, others
+
+
+def read_unit_table(spec: Spec, frame: pd.DataFrame, unit: Any) -> Sample:
+    """`read_sample`, with errors that say what the rows are."""
+    try:
+        return read_sample(spec, frame)
+    except DebiasError as error:
+        raise type(error)(f"{error} (The rows here are the units of {unit!r}.)") from None
 
 
 def variables_of(formula: Formula, frame: pd.DataFrame, names: list[str]) -> tuple[Columns, Array]:

@@ -160,6 +160,14 @@ def test_the_seed_alone_decides_and_the_table_is_untouched(table):
     assert table.equals(before) and not dg.debias(mean, table, {"y": "y_llm"}, seed=4).tidy().equals(expected)
 
 
+def test_labelled_rows_may_come_first_and_blank_rows_are_no_rows(table):
+    ordered = table.sort_values("R", ascending=False, kind="stable", ignore_index=True)
+    expected = dg.debias(mean, ordered, {"y": "y_llm"})
+    assert abs(expected.params - dg.debias(mean, table, {"y": "y_llm"}).params).item() < 0.3 * expected.bse.item()
+    with_blanks = ordered.reindex([-1, *ordered.index, -2])
+    pd.testing.assert_frame_equal(dg.debias(mean, with_blanks, {"y": "y_llm"}).tidy(), expected.tidy())
+
+
 def test_a_group_without_labels_has_no_estimate(table):
     def by_group(rows, weights):
         return (rows["y"] * weights).groupby(rows["g"]).sum() / pd.Series(weights).groupby(rows["g"]).sum()
