@@ -71,9 +71,7 @@ class CodedCorpus:
             raise OptionError("labeled= must be the name of the column that marks the drawn rows, or True for all.")
         marks = "R" if labeled is None and "R" in source.columns else labeled
         names = [source.require("id", id), *(name for name in variables if name in source.columns)]
-        (frame,) = source.select(
-            names + ([source.require("labeled", marks)] if isinstance(marks, str) else []), {}, None
-        )[0]
+        frame = source.frame(names + ([source.require("labeled", marks)] if isinstance(marks, str) else []))
         if frame.empty:
             raise DataError("The data has no rows.")
         drawn = _marked(frame[marks]) if isinstance(marks, str) else np.ones(len(frame), bool) if marks else None

@@ -84,7 +84,7 @@ def coding_sheet(
     positions, owners = _deal(_uncoded(corpus), len(names), overlap, seed)
     sheet = _sheet(corpus, columns, positions, [names[owner] for owner in owners])
     if path is not None:
-        (frame,) = Source.of(sheet).select(list(nw.from_native(sheet).columns), {}, None)[0]
+        frame = Source.of(sheet).frame(list(nw.from_native(sheet).columns))
         write_workbooks(frame, corpus.variables, path, overwrite)
     return sheet
 
@@ -119,7 +119,7 @@ def _deal(positions: Array, coders: int, overlap: float, seed: Any) -> tuple[Arr
 def _sheet(corpus: CodedCorpus, columns: list[str], positions: Array, coders: list[str]) -> Any:
     table, order = corpus.source.data, [corpus.id, CODER, *columns[1:], *corpus.variables]
     if isinstance(table, pd.DataFrame):
-        (chosen,) = corpus.source.select(columns, {}, None)[0]
+        chosen = corpus.source.frame(columns)
         sheet = chosen.iloc[positions].reset_index(drop=True)  # the index could give away the order or a prediction
         return sheet.assign(**{CODER: coders}, **dict.fromkeys(corpus.variables))[order]
     blanks = (nw.lit(None, nw.String).alias(name) for name in corpus.variables)

@@ -111,6 +111,5 @@ def _read_sheet(sheet: Any, number: int, id: str, variables: list[str]) -> pd.Da
             found[source.columns[places[0]]] = name
         elif places or name != CODER:
             raise DataError(f"{title} needs one column {name!r}.{other_columns(name, source.columns)}")
-    (frame,) = source.select(list(found), {}, None)[0]
-    frame = frame.rename(columns=found)
+    frame = source.frame(list(found)).rename(columns=found)
     return frame if CODER in frame else frame.assign(**{CODER: f"\0{number}"})

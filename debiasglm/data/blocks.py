@@ -1,13 +1,14 @@
 """A set of rows as arrays."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
 
 from debiasglm.arrays import Array
-from debiasglm.data.columns import Values
+from debiasglm.data.columns import Values, concatenate
 
 _CELLS_PER_BLOCK = 2**16  # the design and a temporary of its size then stay in the processor's cache
 _FEWEST_ROWS = 4096
@@ -56,7 +57,24 @@ def take(values: Any, rows: slice | Array) -> Any:
     return None if values is None else values[rows]
 
 
+def join(parts: Sequence[Any]) -> Any:
+    """The rows of several arrays, or of several like dicts or tuples of arrays."""
+    first = parts[0]
+    if isinstance(first, dict):
+        return {name: join([part[name] for part in parts]) for name in first}
+    if isinstance(first, tuple):
+        return tuple(map(join, zip(*parts, strict=True)))
+    if first is None:
+        return None
+    return np.hstack([part.T for part in parts]).T if first.ndim == 2 else concatenate(list(parts))
+
+
 def block_slices(size: int, width: int, shortest: int = 0) -> Iterator[slice]:
     """Cut rows into blocks. One that yields a sum per cluster should be no shorter than their number."""
     length = max(_CELLS_PER_BLOCK // width, _FEWEST_ROWS, shortest)
     return (slice(start, start + length) for start in range(0, size, length))
+
+
+def spans(lengths: Iterable[int]) -> list[slice]:
+    """The places of consecutive runs of these lengths."""
+    return [slice(*ends) for ends in pairwise(accumulate(lengths, initial=0))]

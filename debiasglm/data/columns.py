@@ -195,6 +195,12 @@ def other_columns(name: str, names: Iterable[Any]) -> str:
     return suggestion(name, names) or f" Its columns are {listing(names, 8)}."
 
 
+def by_index(values: Any, index: pd.Index) -> Any:
+    """A Series in the order of an index whose every label it has once. Anything else is left as it is."""
+    is_matched = isinstance(values, pd.Series) and values.index.is_unique and index.isin(values.index).all()
+    return values.reindex(index) if is_matched else values
+
+
 def concatenate(pieces: list[Values]) -> Values:
     """Join one column's values from several parts of a table."""
     if len(pieces) == 1:

@@ -68,6 +68,11 @@ class Source:
             frame = self._subset(frame, subset(self.data) if callable(subset) else subset)
         return Partitions([frame]), {name: column.dtype for name, column in chosen.items()}
 
+    def frame(self, names: list[str]) -> pd.DataFrame:
+        """The named columns of a table in memory."""
+        (frame,), _ = self.select(names, {}, None)
+        return frame
+
     def _refuse_repeated(self, names: list[str]) -> None:
         for name in names:
             if (count := self.columns.count(name)) > 1:

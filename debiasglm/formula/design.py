@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from debiasglm.arrays import Array
-from debiasglm.data.blocks import take
+from debiasglm.data.blocks import spans, take
 from debiasglm.data.columns import other_columns
 from debiasglm.errors import DataError, DebiasError, IdentificationError, OptionError, listing, rows
 from debiasglm.formula.expressions import INDEX, Columns, Expression, Term
@@ -68,8 +68,7 @@ class Design(ABC):
     def terms(self) -> dict[str, slice]:
         """The place of each term among `names`."""
         widths = (sum(name not in self.dropped for name in names) for names in self.term_columns.values())
-        ends = itertools.pairwise(itertools.accumulate(widths, initial=0))
-        return {term: slice(*span) for term, span in zip(self.term_columns, ends, strict=True)}
+        return dict(zip(self.term_columns, spans(widths), strict=True))
 
     def evaluate(self, columns: Columns, size: int) -> Matrix:
         """Evaluate the transforms once on these rows. The result may hold NaN."""
@@ -206,6 +205,13 @@ def _least_width(formula: Formula, factor: Expression, columns: Columns) -> int:
     if values is None or (values.dtype.kind in "biuf" and not factor.inside_c):
         return 1
     return max(len(values.categories if isinstance(values, pd.Categorical) else pd.Series(values).unique()) - 1, 1)
+
+
+def unseen_levels(code: str, values: Any, levels: Iterable[Any]) -> DataError:
+    return DataError(
+        f"{code} is missing or has a level that the model has not seen on {rows(len(values))}: "
+        f"{listing(pd.unique(values))}. The model knows {listing(levels)}."
+    )
 
 
 def refuse_columns(count: int, widest: str) -> None:

@@ -11,8 +11,7 @@ from formulaic.materializers.types import EvaluatedFactor, ScopedFactor, ScopedT
 from formulaic.parser import types
 
 from debiasglm.arrays import Array
-from debiasglm.errors import DataError, listing, rows
-from debiasglm.formula.design import Design, Matrix, in_patsy_order
+from debiasglm.formula.design import Design, Matrix, in_patsy_order, unseen_levels
 from debiasglm.formula.expressions import INDEX, Columns, Expression, Term
 from debiasglm.formula.formula import Formula
 from debiasglm.formula.notation import as_typed, with_aliases
@@ -103,10 +102,7 @@ class FormulaicDesign(Design):
             if not self._is_numeric(factor):  # formulaic would make a missing or unseen level the baseline
                 values = pd.Series(self.formula.value_of(factor, columns))
                 if len(others := values[~values.isin(self._levels(factor))]):
-                    raise DataError(
-                        f"{factor.code} is missing or has a level that the model has not seen on {rows(len(others))}: "
-                        f"{listing(others.unique())}. The model knows {listing(self._levels(factor))}."
-                    )
+                    raise unseen_levels(factor.code, others, self._levels(factor))
         width = sum(map(len, self.term_columns.values()))
         return np.asarray(self._materialise(columns, size), float).reshape(size, width).__getitem__
 

@@ -10,8 +10,8 @@ import pandas as pd
 import patsy
 
 from debiasglm.arrays import Array
-from debiasglm.errors import DataError, listing, rows
-from debiasglm.formula.design import Design, Matrix, in_patsy_order
+from debiasglm.errors import DataError
+from debiasglm.formula.design import Design, Matrix, in_patsy_order, unseen_levels
 from debiasglm.formula.expressions import Columns, Expression, Term
 from debiasglm.formula.formula import Formula
 from debiasglm.formula.notation import as_typed
@@ -146,10 +146,7 @@ class PatsyDesign(Design):
         position = {level: index for index, level in enumerate(self.levels[code])}
         codes = np.array([position.get(level, -1) for level in value.categories.tolist()] + [-1])[value.codes]
         if (codes < 0).any():
-            raise DataError(
-                f"{code} is missing or has a level that the model has not seen on {rows((codes < 0).sum())}: "
-                f"{listing(pd.unique(value[codes < 0]))}. The model knows {listing(position)}."
-            )
+            raise unseen_levels(code, value[codes < 0], position)
         return codes
 
     def to_plain(self) -> dict[str, Any]:

@@ -1,8 +1,6 @@
 """A fitted `Sample` as numbers and codes. Ids become positions, answers their meaning, and text what was computed."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -10,7 +8,7 @@ import pandas as pd
 
 from debiasglm.arrays import Array
 from debiasglm.data import columns
-from debiasglm.data.blocks import Block, take
+from debiasglm.data.blocks import Block, spans, take
 from debiasglm.data.codebook import Codebook, to_plain
 from debiasglm.data.partitions import Partitions
 from debiasglm.errors import DataError, DebiasError, OptionError, rows
@@ -59,7 +57,7 @@ def _model_columns(used: UsedRows, sample: Sample, call: Call) -> pd.DataFrame:
     offsets = [name for option, name in call.option_columns.items() if option in ("offset", "exposure")]
     names = list(dict.fromkeys(roles.observed + offsets))
     frame = used.cleaned(names, layout)[names]
-    labeled = np.concatenate([block.labeled for block in sample.blocks])
+    labeled = sample.labeled_mask()
     known: Plain = {c.name: (c.target, sample.labeled.covariates[c.name]) for c in layout.covariates}
     known.setdefault(roles.formula.outcome.variable or "", (layout.outcome, sample.labeled.y))
     for name in roles.predicted:
@@ -163,10 +161,6 @@ def _unpacked(value: Any, companions: Plain) -> Any:
     return value.astype(float) if getattr(value, "dtype", None) == np.float16 else value
 
 
-def _spans(lengths: Iterable[int]) -> list[slice]:
-    return [slice(*ends) for ends in pairwise(accumulate(lengths, initial=0))]
-
-
 def sample_from_plain(plain: Plain, design: Design, codings: dict[str, Coding]) -> tuple[Sample, UsedRows]:
     """The sample, and its rows' variables."""
     layout, others = _layout_from_plain(thaw(plain["layout"]), design, codings), thaw(plain["others"])
@@ -177,11 +171,11 @@ def sample_from_plain(plain: Plain, design: Design, codings: dict[str, Coding]) 
     companions = {name: variables[name] for name in shared if not any(name == c.name for c in layout.covariates)}
 
     packed = thaw(plain["blocks"])
-    spans = _spans(len(block["block"]["labeled"]) for block in packed)
-    blocks = [_unpacked(block, take(companions, span)) for block, span in zip(packed, spans, strict=True)]
+    places = spans(len(block["block"]["labeled"]) for block in packed)
+    blocks = [_unpacked(block, take(companions, span)) for block, span in zip(packed, places, strict=True)]
     if not blocks[0].x.shape[1]:
         matrix = design.evaluate(variables | {c.name: c.column(np.zeros(size)) for c in layout.covariates}, size)
-        blocks = [replace(block, x=layout.known_x(matrix(span))) for block, span in zip(blocks, spans, strict=True)]
+        blocks = [replace(block, x=layout.known_x(matrix(span))) for block, span in zip(blocks, places, strict=True)]
     labeled = np.flatnonzero(np.concatenate([block.labeled for block in blocks]))
     ids: Plain = {
         option: tuple(pd.RangeIndex(n, name=name) for name, n in each) for option, each in plain["ids"].items()
@@ -209,9 +203,9 @@ class SavedCall(Call):
         family, sample, ways = get_family(self.family, self.q), self.sample, self.spec.cluster
         if ways is None:
             return sample, family
-        codes, spans = tuple(map(self._codes, ways)), _spans(map(len, sample.blocks))
-        blocks = [replace(b, clusters=take(codes, span)) for b, span in zip(sample.blocks, spans, strict=True)]
-        labeled = take(codes, np.concatenate([block.labeled for block in blocks]))
+        codes, places = tuple(map(self._codes, ways)), spans(map(len, sample.blocks))
+        blocks = [replace(b, clusters=take(codes, span)) for b, span in zip(sample.blocks, places, strict=True)]
+        labeled = take(codes, sample.labeled_mask())
         alone = sample.labels_alone and (replace(sample.labels_alone[0], clusters=labeled), sample.labels_alone[1])
         names = (way if isinstance(way, str) else "cluster=" for way in ways)
         ids = tuple(pd.RangeIndex(each.max() + 1, name=name) for name, each in zip(names, codes, strict=True))
@@ -228,8 +222,8 @@ class SavedCall(Call):
             if groups not in frame or not self.rows.roles.formula.stands_alone(groups):
                 raise OptionError(f"The saved result does not hold the column {groups!r}. Pass its values instead.")
             groups = frame[groups]
-        elif isinstance(groups, pd.Series) and groups.index.is_unique and frame.index.isin(groups.index).all():
-            groups = groups.reindex(frame.index)
+        else:
+            groups = columns.by_index(groups, frame.index)
         values, gaps = columns.clean(pd.Series(groups))
         if gaps.any():
             raise DataError(f"The clusters are missing on {rows(gaps.sum())} of the saved result.")

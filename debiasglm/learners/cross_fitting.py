@@ -9,7 +9,7 @@ lazy from sklearn.base import clone, is_classifier
 
 from debiasglm.arrays import Array, columns_to_matrix
 from debiasglm.errors import DataError, OptionError
-from debiasglm.learners.evidence import cluster_codes, gathered, training_rows, with_evidence
+from debiasglm.learners.evidence import training_rows, with_evidence
 from debiasglm.learners.label_model import true_values
 from debiasglm.reading import Block, Codebook, Prediction, Sample
 
@@ -23,9 +23,9 @@ def cross_fitted(sample: Sample, estimator: Any, seed: Any) -> Sample:
     """
     if not sample.blocks.in_memory:
         raise OptionError("A scikit-learn learner needs the rows in memory. On a Dask frame, use learner='auto'.")
-    layout, labeled = sample.layout, gathered(sample, lambda block: block.labeled)
-    inputs, rows = gathered(sample, partial(_inputs, sample)), np.flatnonzero(labeled)
-    ways, random = cluster_codes(sample) or [np.arange(sample.nobs)], np.random.default_rng(seed)
+    layout, labeled = sample.layout, sample.labeled_mask()
+    inputs, rows = sample.gathered(partial(_inputs, sample)), np.flatnonzero(labeled)
+    ways, random = sample.cluster_codes() or [np.arange(sample.nobs)], np.random.default_rng(seed)
     repeats = REPEATS if len(ways) == 1 else 1  # two ways of clustering make a grid of folds
     predicted = [np.zeros((sample.nobs, target.width)) for target in layout.targets]
     with tqdm(total=repeats * FOLDS ** len(ways), desc="Cross-fitting", delay=2, leave=False) as progress:

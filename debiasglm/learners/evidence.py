@@ -1,23 +1,14 @@
-"""What the learners that add columns of evidence to a sample share: all its rows at once, and their folds."""
+"""Adding columns of evidence to a sample, and the folds of the learners that make them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from debiasglm.arrays import Array
-from debiasglm.data.blocks import Block
+from debiasglm.data.blocks import Block, spans
 from debiasglm.data.partitions import Partitions
 from debiasglm.reading import Prediction, Sample
-
-
-def gathered(sample: Sample, part: Callable[[Block], Array]) -> Array:
-    """One array for all rows of a sample in memory."""
-    return np.concatenate([part(block) for block in sample.blocks])
-
-
-def cluster_codes(sample: Sample) -> list[Array]:
-    return [np.concatenate(codes) for codes in zip(*(block.clusters for block in sample.blocks), strict=True)]
 
 
 def with_evidence(sample: Sample, added: Sequence[tuple[Prediction, Array]], alone: bool = False) -> Sample:
@@ -27,14 +18,13 @@ def with_evidence(sample: Sample, added: Sequence[tuple[Prediction, Array]], alo
     def extended(block: Block, rows: slice | Array) -> Block:
         return replace(block, evidence=(*block.evidence[kept], *(values[rows] for _, values in added)))
 
-    ends = np.cumsum([len(block) for block in sample.blocks])
-    blocks = [extended(block, slice(end - len(block), end)) for block, end in zip(sample.blocks, ends, strict=True)]
+    blocks = list(map(extended, sample.blocks, spans(map(len, sample.blocks)), strict=True))
     predictions = (*sample.layout.predictions[kept], *(prediction for prediction, _ in added))
     return replace(
         sample,
         layout=replace(sample.layout, predictions=predictions),
         blocks=Partitions(blocks),
-        labeled=extended(sample.labeled, gathered(sample, lambda block: block.labeled)),
+        labeled=extended(sample.labeled, sample.labeled_mask()),
     )
 
 

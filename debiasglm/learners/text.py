@@ -11,12 +11,12 @@ from debiasglm.arrays import Array, columns_to_matrix
 from debiasglm.checks import balance
 from debiasglm.data.source import NarwhalsSource, Source
 from debiasglm.errors import OptionError, SamplingError
-from debiasglm.learners.evidence import cluster_codes, gathered, with_evidence
+from debiasglm.learners.evidence import with_evidence
 from debiasglm.learners.label_model import true_values
 from debiasglm.learners.text_corpus import Corpus, Matrix, as_rows
 from debiasglm.learners.text_scores import answer_scores, label_scores
 from debiasglm.reading import Codebook, Prediction, Sample, Spec, read_sample
-from debiasglm.reading.positions import kept_rows
+from debiasglm.reading.positions import row_positions
 
 #: The column's name in a `Prediction` that the text made.
 TEXT = "text="
@@ -51,10 +51,7 @@ class Texts:
         if isinstance(text, str):
             text = _column(source, source.require("text", text))
         values = as_rows(text)
-        positions = _aligned(text, values.shape[0], source)
-        if spec.subset is not None or sample.dropped:
-            positions = positions[kept_rows(spec, source)[2]]
-        return cls(values, positions)
+        return cls(values, _aligned(text, values.shape[0], source)[row_positions(spec, source, sample)])
 
     def corpus(self, rows: Array | slice = slice(None)) -> Corpus:
         """The documents of all or some of the sample's rows."""
@@ -66,8 +63,7 @@ class Texts:
 def _column(source: Source, name: str) -> Any:
     if isinstance(source, NarwhalsSource):  # pandas has no dtype for a column of arrays
         return source.data.lazy().select(name).collect()[name].to_numpy()
-    (frame,), _ = source.select([name], {}, None)
-    return frame[name]
+    return source.frame([name])[name]
 
 
 def _aligned(text: Any, count: int, source: Source) -> Array:
@@ -85,11 +81,11 @@ def _aligned(text: Any, count: int, source: Source) -> Array:
 
 def _refuse_gaps_that_follow_labels(sample: Sample, corpus: Corpus) -> None:
     """A blank or a placeholder on the labelled rows alone, or on the others alone, would bias the correction."""
-    labeled, rows = gathered(sample, lambda block: block.labeled), sample.labeled
+    labeled, rows = sample.labeled_mask(), sample.labeled
     commonest = [np.bincount(corpus.document[side]).argmax() for side in (labeled, ~labeled)]
     flags = corpus.document[:, None] == commonest
-    inverse = np.nan_to_num(1 / np.maximum(gathered(sample, lambda block: block.pi), 1e-12), nan=1 / rows.pi.min())
-    groupings = cluster_codes(sample) or [codes for block in sample.blocks for codes in block.absorbed]
+    inverse = np.nan_to_num(1 / np.maximum(sample.gathered(lambda block: block.pi), 1e-12), nan=1 / rows.pi.min())
+    groupings = sample.cluster_codes() or [codes for block in sample.blocks for codes in block.absorbed]
     clumps = max((balance.clumping(rows.pi, codes[labeled], np.bincount(codes)) for codes in groupings), default=1.0)
     surprise = balance.weighted_imbalance(
         lambda weight: weight @ flags[labeled],
@@ -125,7 +121,7 @@ def _by_answers(sample: Sample, corpus: Corpus, target: Codebook) -> Iterator[tu
         return
     main = predictions[first]
     alike = [i for i, each in enumerate(predictions) if each.target is target and each.levels == main.levels]
-    answers = [gathered(sample, lambda block, i=i: block.evidence[i]) for i in alike]  # type: ignore[misc]
+    answers = [sample.gathered(lambda block, i=i: block.evidence[i]) for i in alike]  # type: ignore[misc]
     if main.on_scale:
         answers = [_evened(target, values) for values in answers]
     for scores in answer_scores(corpus, _consensus(answers, answers[alike.index(first)])):
@@ -151,8 +147,8 @@ def _by_labels(sample: Sample, corpus: Corpus, target: Codebook) -> Iterator[tup
         is_answer = prediction.target is target and prediction.on_scale
         known.append(_evened(target, prediction.filled(values)) if is_answer else prediction.filled(values))
     known += [values for values in (rows.offset, None if layout.outcome_is_predicted else rows.y) if values is not None]
-    labeled, truth = gathered(sample, lambda block: block.labeled), _evened(target, true_values(layout, rows, target))
-    for scores in label_scores(corpus, labeled, truth, columns_to_matrix(known), cluster_codes(sample)):
+    labeled, truth = sample.labeled_mask(), _evened(target, true_values(layout, rows, target))
+    for scores in label_scores(corpus, labeled, truth, columns_to_matrix(known), sample.cluster_codes()):
         yield _evidence(target, scores, True)
 
 

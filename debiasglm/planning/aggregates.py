@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from debiasglm.arrays import Array, summed
+from debiasglm.data.blocks import join
 from debiasglm.data.source import Source
 from debiasglm.errors import IdentificationError
 from debiasglm.formula.formula import outcome_names
@@ -18,6 +19,7 @@ from debiasglm.moments import Family, Rows
 from debiasglm.planning import tables
 from debiasglm.planning.sizes import Sizes, sizes_of, subsample
 from debiasglm.reading import Block, Layout, Sample, Spec
+from debiasglm.reading.positions import row_positions
 from debiasglm.units.linearity import refuse_nonlinear
 from debiasglm.units.plan import PREDICTED, Plan
 from debiasglm.units.table import read_unit_table, unit_table
@@ -32,7 +34,7 @@ class Documents:
     """The documents that a regression on units uses. No label is read."""
 
     #: Where they are in the table, and each one's unit.
-    positions: Array | slice
+    positions: Array
     unit: Array
     #: Each one's variance, and for each unit what a variance in its documents' sum costs the coefficients.
     variance: Array
@@ -66,11 +68,9 @@ class Documents:
         sizes = sizes_of(units, family, target, floor, None if whole else Perturbed.of(units))
         needs_pairs = bool(units.layout.covariates)
         sizes = replace(sizes, variance=sizes.variance + needs_pairs * _SQUARED * sizes.variance.mean())
-        sizes = sizes.by_unit(np.arange(len(frame))[tables.positions(own, Source(frame), units)], len(frame))
+        sizes = sizes.by_unit(row_positions(own, Source(frame), units), len(frame))
         leverage = replace(sizes, variance=sizes.variance * summed(costs))
-        return cls(
-            tables.positions(specs[0], plan.documents, samples[0]), unit, summed(variances), leverage, needs_pairs
-        )
+        return cls(row_positions(specs[0], plan.documents, samples[0]), unit, summed(variances), leverage, needs_pairs)
 
     @property
     def sizes(self) -> Sizes:
@@ -118,4 +118,4 @@ def _moments(sample: Sample) -> tuple[Array, ...]:
     """Each document's unit, and the mean and variance of what it adds to an aggregate."""
     (prior,) = Prior.of(sample.layout, subsample(sample)[0]).variables
     parts = sample.blocks.sum(lambda block: [(block.clusters[0], *(m[:, 0] for m in prior.moments(block, False)))])
-    return tuple(map(np.concatenate, zip(*parts, strict=True)))
+    return join(parts)

@@ -28,6 +28,7 @@ from debiasglm.planning.frame import FLOOR, SamplingFrame
 from debiasglm.planning.sizes import Sizes, sizes_of
 from debiasglm.planning.two_stage import two_stage_draw
 from debiasglm.reading import Sample, Spec
+from debiasglm.reading.positions import row_positions
 from debiasglm.reading.spec import column_list
 
 
@@ -187,7 +188,7 @@ class _Goal:
         sizes = sizes_of(sample, self.family, self.target, self.floor, model)
         if self.call.spec.cluster is None and not sample.dropped:
             return sizes
-        return sizes.by_unit(units[tables.positions(spec, Source.of(self.call.data), sample)], units.max() + 1)
+        return sizes.by_unit(units[row_positions(spec, Source.of(self.call.data), sample)], units.max() + 1)
 
 
 def _in_one_stage(goal: _Goal, table: pd.DataFrame, layers: list[str], n: Any, seed: Any) -> list[Array]:

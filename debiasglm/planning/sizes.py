@@ -1,14 +1,11 @@
 """Each row's measure of size: its claim to a label, by a rule that a few thousand rows settle."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
 from debiasglm.arrays import Array
-from debiasglm.data.blocks import Block
-from debiasglm.data.columns import concatenate
+from debiasglm.data.blocks import Block, join
 from debiasglm.learners.label_model import LabelModel
 from debiasglm.learners.prior import Prior
 from debiasglm.moments import Family
@@ -86,16 +83,5 @@ def subsample(sample: Sample) -> tuple[Block, Array]:
         return [(block.take(chosen), 1 / share[chosen])]
 
     blocks, counts = zip(*sample.blocks.sum(thinned), strict=True)
-    rows, count = Block(**_joined([vars(block) for block in blocks])), np.concatenate(counts)
+    rows, count = Block(**join([vars(block) for block in blocks])), np.concatenate(counts)
     return replace(rows, weight=rows.weight * count), count
-
-
-def _joined(parts: Sequence[Any]) -> Any:
-    first = parts[0]
-    if isinstance(first, dict):
-        return {name: _joined([part[name] for part in parts]) for name in first}
-    if isinstance(first, tuple):
-        return tuple(map(_joined, zip(*parts, strict=True)))
-    if first is None:
-        return None
-    return np.hstack([part.T for part in parts]).T if first.ndim == 2 else concatenate(list(parts))

@@ -10,13 +10,11 @@ lazy import dask.dataframe
 
 from debiasglm.arrays import Array
 from debiasglm.data import columns
+from debiasglm.data.blocks import spans, take
 from debiasglm.data.source import DaskSource, Source
 from debiasglm.errors import DataError, OptionError, listing
 from debiasglm.planning.waves import Waves
-from debiasglm.reading import Sample, Spec
-from debiasglm.reading.chunks import read_chunk
-from debiasglm.reading.positions import kept_rows
-from debiasglm.reading.roles import Roles
+from debiasglm.reading import Spec
 from debiasglm.reading.table import Table
 
 
@@ -28,22 +26,11 @@ def collect(source: Source, names: list[str]) -> tuple[pd.DataFrame, list[int]]:
     return pd.concat(parts), [len(part) for part in parts]
 
 
-def positions(spec: Spec, source: Source, sample: Sample) -> Array | slice:
-    """Where a sample's rows are in the table."""
-    if not sample.dropped:
-        return slice(None)
-    if source.size is not None:
-        return kept_rows(spec, source)[2]
-    roles = Roles.resolve(spec, source)[0]
-    parts = source.select([name for name in roles.columns if name in source.columns], {}, None)[0]
-    return np.flatnonzero(np.concatenate(parts.sum(lambda part: [read_chunk(part, roles, spec.missing).kept])))
-
-
 def with_columns(data: Any, new: dict[str, Array], lengths: list[int]) -> Any:
     """A copy of the table, of the same kind, with some columns added or replaced."""
     if isinstance(Source.of(data), DaskSource):
-        parts, ends = data.simplify().to_delayed(optimize_graph=False), np.cumsum(lengths)
-        own = [{name: v[end - n : end] for name, v in new.items()} for end, n in zip(ends, lengths, strict=True)]
+        parts = data.simplify().to_delayed(optimize_graph=False)
+        own = [take(new, span) for span in spans(lengths)]
         parts = [part.assign(**values) for part, values in zip(parts, own, strict=True)]
         meta = data._meta.assign(**{name: values[:0] for name, values in new.items()})
         return dask.dataframe.from_delayed(parts, meta, data.divisions if data.known_divisions else None)

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import linalg
 
 from debiasglm.arrays import Array
-from debiasglm.data.blocks import take
+from debiasglm.data.blocks import join, spans, take
 from debiasglm.data.partitions import Partitions, add
 from debiasglm.fitting.analysis import Analysis
 from debiasglm.fitting.record import FitRecord
@@ -118,10 +118,9 @@ class Population:
         """The same rows, carrying these columns."""
         if not columns:
             return self
-        blocks, start = [], 0
-        for block in self.blocks:
-            blocks.append(_carrying(block, columns, slice(start, start := start + len(block))))
-        labeled = np.flatnonzero(np.concatenate([block.labeled for block in blocks]))
+        places = zip(self.blocks, spans(map(len, self.blocks)), strict=True)
+        blocks = [_carrying(block, columns, span) for block, span in places]
+        labeled = np.flatnonzero(self.regression.informed.labeled_mask())
         return Population(self.regression, Partitions(blocks), _carrying(self.labeled_block, columns, labeled))
 
     @property
@@ -148,10 +147,7 @@ class Population:
         """All the rows of a table in memory that needs no correction."""
         if self.regression.sample.is_complete:
             return self.labeled()
-        parts = [self.observe(block) for block in self.blocks]
-        offsets = [part.offset for part in parts if part.offset is not None]
-        x, weight = np.concatenate([part.x for part in parts]), np.concatenate([part.weight for part in parts])
-        return Observations(x, weight, np.concatenate(offsets) if offsets else None)
+        return Observations(**join([vars(self.observe(block)) for block in self.blocks]))
 
     @cached_property
     def observe(self) -> partial[Observations]:

@@ -8,6 +8,7 @@ import pandas as pd
 from scipy import special
 
 from debiasglm.arrays import Array, columns_to_matrix
+from debiasglm.data.columns import by_index
 from debiasglm.data.source import Source
 from debiasglm.errors import DataError, OptionError, check_choice, listing, rows, suggestion
 from debiasglm.fitting.analysis import Analysis
@@ -171,8 +172,7 @@ def new_frame(exog: Any, needed: list[str], optional: list[str]) -> pd.DataFrame
         if name not in source.columns:
             raise DataError(f"The new rows have no column {name!r}.{suggestion(name, source.columns)}")
     names = list(dict.fromkeys(needed + [name for name in optional if name in source.columns]))
-    (frame,), _ = source.select(names or source.columns[:1], {}, None)
-    return frame
+    return source.frame(names or source.columns[:1])
 
 
 def _offset(analysis: Analysis, request: Request, frame: pd.DataFrame | None, size: int) -> Array | None:
@@ -201,8 +201,7 @@ def _offset(analysis: Analysis, request: Request, frame: pd.DataFrame | None, si
 
 def _per_row(option: str, values: Any, size: int, index: pd.Index | None) -> Array:
     if isinstance(values, pd.Series):
-        if index is not None and values.index.is_unique and index.isin(values.index).all():
-            values = values.reindex(index)
+        values = values if index is None else by_index(values, index)
         values = values.to_numpy(na_value=np.nan) if values.hasnans else values.to_numpy()
     try:
         return np.broadcast_to(np.asarray(values, float), size)

@@ -9,7 +9,7 @@ import pandas as pd
 from debiasglm.arrays import Array
 from debiasglm.checks.totals import refuse_total_row
 from debiasglm.data import columns
-from debiasglm.data.blocks import take
+from debiasglm.data.blocks import join, take
 from debiasglm.data.columns import Values
 from debiasglm.data.identifiers import crossed
 from debiasglm.errors import DataError, listing, rows
@@ -61,16 +61,10 @@ class Chunk:
     @staticmethod
     def join(chunks: list[Chunk]) -> Chunk:
         """Join the labelled rows of several parts."""
-
-        def joined(group: str) -> dict[str, Values]:
-            pieces = [getattr(chunk, group) for chunk in chunks]
-            return {name: columns.concatenate([piece[name] for piece in pieces]) for name in pieces[0]}
-
+        complete, partial, truths = join([(chunk.complete, chunk.partial, chunk.truths) for chunk in chunks])
         marks = np.ones(sum(map(len, chunks)), bool)
         index = chunks[0].index if len(chunks) == 1 else pd.RangeIndex(len(marks))
-        return Chunk(
-            joined("complete"), joined("partial"), marks, np.arange(len(marks)), joined("truths"), marks, index
-        )
+        return Chunk(complete, partial, marks, np.arange(len(marks)), truths, marks, index)
 
 
 def read_chunk(frame: pd.DataFrame, roles: Roles, missing: str, spread: int = 0) -> Chunk:
@@ -151,6 +145,15 @@ def read_variable(column: pd.Series, formula: Formula) -> tuple[Values, Array]:
     if is_text and formula.is_computed_on(column.name) and not formula.stands_alone(column.name):
         return column.to_numpy(object), gaps
     return values, gaps
+
+
+def read_variables(frame: pd.DataFrame, names: list[str], formula: Formula) -> tuple[dict[str, Values], Array]:
+    """Some variables and the index, on the rows that have them all, and the mask of those."""
+    variables, kept = {INDEX: frame.index}, np.ones(len(frame), bool)
+    for name in names:
+        variables[name], gaps = read_variable(frame[name], formula)
+        kept &= ~gaps
+    return variables if kept.all() else take(variables, kept), kept
 
 
 def _with_gaps(column: pd.Series) -> Values:

@@ -13,8 +13,7 @@ from debiasglm.data.columns import other_columns
 from debiasglm.data.source import Source
 from debiasglm.errors import DataError
 from debiasglm.formula.design import Design
-from debiasglm.formula.expressions import INDEX
-from debiasglm.reading.chunks import read_variable
+from debiasglm.reading.chunks import read_variables
 from debiasglm.reading.coding import Coding
 from debiasglm.reading.covariates import Covariate
 from debiasglm.reading.predictions import Prediction
@@ -113,14 +112,10 @@ def new_matrix(design: Design, codings: dict[str, Coding], data: Any) -> Array:
     for name in design.variables:
         if name not in source.columns:
             raise DataError(f"The new rows have no column {name!r}.{other_columns(name, source.columns)}")
-    (frame,), _ = source.select(design.variables or source.columns[:1], {}, None)
-    variables, kept = {}, np.ones(len(frame), bool)
-    for name in design.variables:
-        variables[name], gaps = read_variable(frame[name], design.formula)
-        kept &= ~gaps
-    chosen: Any = slice(None) if kept.all() else kept
+    frame = source.frame(design.variables or source.columns[:1])
+    variables, kept = read_variables(frame, design.variables, design.formula)
     result = np.full((len(frame), len(design.names)), np.nan, order="F")
     if kept.any():
-        coded = {name: codings.get(name, Coding(name)).apply(v) for name, v in take(variables, chosen).items()}
-        result[chosen] = design.evaluate(coded | {INDEX: frame.index[chosen]}, int(kept.sum()))(slice(None))
+        variables |= {name: codings.get(name, Coding(name)).apply(variables[name]) for name in design.variables}
+        result[slice(None) if kept.all() else kept] = design.matrix(variables)
     return result

@@ -1,6 +1,6 @@
 """Which column plays which part in a model."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
@@ -104,6 +104,11 @@ class Roles:
                 [*self.formula.variables, *self.evidence, *self.required, *self.strata, *self.options.values()]
             )
         )
+
+    def to_select(self, source: Source, others: Sequence[str] = ()) -> list[str]:
+        """Without covariates, only the other columns tell an empty row from one that the model refused."""
+        names = dict.fromkeys([*self.columns, *others, *([] if self.required else source.free_columns)])
+        return [name for name in names if name in source.columns]
 
     def _check(self, has_other_evidence: bool) -> None:
         for name, predictions in self.predicted.items():

@@ -1,5 +1,6 @@
 """A table read for fitting: its rows in blocks, its labelled rows, and their layout."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -47,8 +48,24 @@ class Sample:
         return len(self.labeled)
 
     @property
+    def labels(self) -> Array:
+        """The encoded outcome of the labelled rows."""
+        assert self.labeled.y is not None
+        return self.labeled.y
+
+    @property
     def is_complete(self) -> bool:
         return self.n_labeled == self.nobs
+
+    def gathered(self, part: Callable[[Block], Array]) -> Array:
+        """One array for all rows of a sample in memory."""
+        return np.concatenate([part(block) for block in self.blocks])
+
+    def labeled_mask(self) -> Array:
+        return self.gathered(lambda block: block.labeled)
+
+    def cluster_codes(self) -> list[Array]:
+        return [np.concatenate(codes) for codes in zip(*(block.clusters for block in self.blocks), strict=True)]
 
     def with_rows(self, rows: Block) -> Sample:
         """The same layout on other rows, whose true values are read where they are labelled."""

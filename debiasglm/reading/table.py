@@ -48,11 +48,7 @@ class Table:
     def read(cls, spec: Spec, data: Any) -> Table:
         source = Source.of(data)
         roles, arrays = Roles.resolve(spec, source)
-        # Without covariates, only the other columns tell an empty row from one that the model refused.
-        names = dict.fromkeys(
-            roles.columns + ["pi"] * roles.unused_pi + ([] if roles.required else source.free_columns)
-        )
-        frames, dtypes = source.select([name for name in names if name in source.columns], arrays, spec.subset)
+        frames, dtypes = source.select(roles.to_select(source, ["pi"] * roles.unused_pi), arrays, spec.subset)
         chunks = frames.map(partial(read_chunk, roles=roles, missing=spec.missing, spread=10 + _SPREAD // len(frames)))
         tally = partial(_tally, roles=roles, is_lazy=not chunks.in_memory)
         size, dropped, gathered, seen = chunks.sum(tally)

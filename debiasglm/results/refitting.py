@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from debiasglm.data.columns import by_index
 from debiasglm.errors import OptionError, check_choice, suggestion
 from debiasglm.fitting.analysis import Analysis
 from debiasglm.fitting.call import covariance_type
@@ -103,10 +104,7 @@ def _on_all_rows(analysis: Analysis, groups: Any) -> Any:
             f"cov_kwds['groups'] has {len(groups):,} values, but the data has {used.size:,} rows, of which the fit "
             f"uses {len(used.positions):,}."
         )
-    index = used.frame.index
-    if isinstance(groups, pd.Series) and groups.index.is_unique and index.isin(groups.index).all():
-        groups = groups.reindex(index)
-    codes = pd.factorize(pd.Series(groups))[0]
+    codes = pd.factorize(pd.Series(by_index(groups, used.frame.index)))[0]
     spread = np.zeros(used.size)  # the other rows stay out of the fit, whatever their cluster
     spread[used.positions] = np.where(codes < 0, np.nan, codes)
     return spread

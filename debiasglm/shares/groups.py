@@ -40,8 +40,7 @@ class Shares:
 
 def expectations(sample: Sample, design: LabelDesign) -> tuple[Callable[[Block], Array], Array]:
     """A block's expected outcome by its predictions, and that of the labelled rows as if each had no label."""
-    y = sample.labeled.y
-    assert y is not None
+    y = sample.labels
     if sample.is_complete or not np.ptp(y, axis=0).any():
         mean = np.average(y, axis=0, weights=sample.labeled.weight)
         return lambda block: np.tile(mean, (len(block), 1)), np.tile(mean, (len(y), 1))
@@ -71,7 +70,6 @@ class GroupedLabels:
 
     def __init__(self, sample: Sample, full: bool, pool: bool) -> None:
         self.sample, labeled = sample, sample.labeled
-        assert labeled.y is not None
         coder = _Coder(tuple(map(len, sample.groups)), sample.strata or 1)
         if (count := math.prod(coder.shape)) > MOST_GROUPS:
             raise OptionError(f"by= makes {count:,} combinations, and the limit is {MOST_GROUPS:,}. Use fewer.")
@@ -79,7 +77,7 @@ class GroupedLabels:
         coder = _Coder(coder.shape, coder.strata, pd.Index(sizes.keys))
         #: The combinations of the grouping columns that occur, and each part's position among them.
         self.occurring, self.group_of = np.unique_inverse(sizes.keys // coder.strata)
-        self.cells = Cells(len(self.occurring), labeled.y.shape[1], full)
+        self.cells = Cells(len(self.occurring), sample.labels.shape[1], full)
         _refuse_huge(self.cells, is_dense=pool or bool(sample.cluster_ids))
 
         design, part = LabelDesign.of(sample), coder.part(labeled)
@@ -90,7 +88,7 @@ class GroupedLabels:
         self.rows = np.bincount(self.group_of, sizes.sums[:, 0])
 
         expected, self.held_out = expectations(sample, design)
-        self.y, self.fitted = labeled.y, expected(labeled)
+        self.y, self.fitted = sample.labels, expected(labeled)
         self.blocks = sample.blocks.map(lambda block: (block, coder.part(block), expected(block)))
         cells, group_of = self.cells, self.group_of
         totals, self.mass = self.blocks.sum(

@@ -12,7 +12,7 @@ from debiasglm.errors import DataError, OptionError, listing
 from debiasglm.inference.estimate import Estimate
 from debiasglm.options import generator
 from debiasglm.reading import Spec, read_sample
-from debiasglm.reading.positions import kept_rows
+from debiasglm.reading.positions import row_positions
 from debiasglm.reading.spec import column_list
 from debiasglm.statistic.correction import debiased
 from debiasglm.statistic.imputed_rows import Imputer, has_classes
@@ -80,15 +80,13 @@ def debias(
     source = Source.of(data)
     if source.size is None:
         raise OptionError("The statistic needs its rows in memory. Pass the columns that it uses, after compute().")
-    frame = (
-        source.data if isinstance(source.data, pd.DataFrame) else next(iter(source.select(source.columns, {}, None)[0]))
-    )
+    frame = source.data if isinstance(source.data, pd.DataFrame) else source.frame(source.columns)
     spec = Spec("", None, labeled, pi, cluster=cluster, weights=weights, features=features)
     imputers = [_read(source, frame, name, predictions, spec) for name, predictions in pred.items()]
     first, *others = imputers
     if not all(np.array_equal(first.positions, other.positions) for other in others):
         raise DataError("The data has rows that are empty in every column. Drop them.")
-    if not all(np.array_equal(first.is_labeled, other.is_labeled) for other in others):
+    if not all(np.array_equal(first.sample.labeled_mask(), other.sample.labeled_mask()) for other in others):
         raise DataError(f"{listing(pred)} are labelled on different rows. Mark those that have all with labeled=.")
     if len(first.sample.cluster_ids) > 1:
         raise OptionError("debias takes one column of clusters. Pass the one with fewer, larger clusters.")
@@ -97,10 +95,9 @@ def debias(
 
 def _read(source: Source, frame: pd.DataFrame, name: str, predictions: Any, spec: Spec) -> Imputer:
     names = [source.require("pred", each) for each in [name, *column_list("pred", predictions)[:1]]]
-    (chosen,) = source.select(names, {}, None)[0]
+    chosen = source.frame(names)
     classes = has_classes(chosen[name], chosen[names[-1]])
     kind = "classes" if classes else "number"
     spec = replace(spec, formula=f"Q({name!r}) ~ 1", pred=predictions, outcome=kind, open_classes=classes)
     sample = read_sample(spec, frame)
-    positions = kept_rows(spec, Source(frame))[2] if sample.dropped else np.arange(sample.nobs)
-    return Imputer(sample, positions, chosen[name], classes)
+    return Imputer(sample, row_positions(spec, Source(frame), sample), chosen[name], classes)

@@ -17,7 +17,6 @@ lazy from tqdm import tqdm
 from debiasglm.arrays import Array
 from debiasglm.errors import FewLabelsWarning, OptionError, listing, warn
 from debiasglm.inference.estimate import Estimate
-from debiasglm.learners.evidence import cluster_codes, gathered
 from debiasglm.statistic.imputed_rows import Copies, Imputer, stand_ins
 from debiasglm.statistic.replicates import Replicates, influence_df
 from debiasglm.statistic.user_statistic import ROUNDING, Statistic, WeightedRows, aligned, refuse_unweighted, responding
@@ -33,8 +32,8 @@ def debiased(
     statistic: Statistic, frame: pd.DataFrame, imputers: list[Imputer], random: np.random.Generator, n_jobs: int | None
 ) -> Estimate:
     """The corrected statistic of a table, whose predicted variables have been read one by one."""
-    sample, positions, is_labeled = imputers[0].sample, imputers[0].positions, imputers[0].is_labeled
-    weight, (units,) = gathered(sample, lambda block: block.weight), cluster_codes(sample) or [positions]
+    sample, positions, is_labeled = imputers[0].sample, imputers[0].positions, imputers[0].sample.labeled_mask()
+    weight, (units,) = sample.gathered(lambda block: block.weight), sample.cluster_codes() or [positions]
     labeled, pi = np.flatnonzero(is_labeled), np.ones(len(weight))
     pi[labeled] = sample.labeled.pi
     units, standing_for, kept = _thinned(units, is_labeled, random)

@@ -9,9 +9,9 @@ import pandas as pd
 
 from debiasglm.arrays import Array
 from debiasglm.data import columns
+from debiasglm.data.blocks import join
 from debiasglm.data.codebook import MOST_CLASSES
 from debiasglm.inference.design import LabelDesign
-from debiasglm.learners.evidence import gathered
 from debiasglm.reading import Block, Sample
 from debiasglm.shares.groups import expectations
 
@@ -55,18 +55,13 @@ class Imputer:
     has_classes: bool
 
     @property
-    def is_labeled(self) -> Array:
-        return gathered(self.sample, lambda block: block.labeled)
-
-    @property
     def labels(self) -> Array:
-        y = self.sample.labeled.y
-        assert y is not None
+        y = self.sample.labels
         return y.argmax(axis=1) if self.has_classes else y[:, 0]
 
     def spelt(self, plain: Array) -> Any:
         """Plain values in the labels' own dtype, and each class in its commonest spelling."""
-        own = self.column.iloc[self.positions[self.is_labeled]].reset_index(drop=True).infer_objects()
+        own = self.column.iloc[self.positions[self.sample.labeled_mask()]].reset_index(drop=True).infer_objects()
         if not self.has_classes:
             return pd.array(plain).astype(own.dtype) if own.dtype.kind in "iu" else plain
         times = own.groupby(own, observed=True).transform("size")
@@ -135,9 +130,8 @@ class Copies:
     @classmethod
     def join(cls, parts: list[Copies]) -> Copies:
         """In the table's order, which a statistic may rely on."""
-        joined = map(np.concatenate, zip(*((part.rows, part.shares, *part.plain) for part in parts), strict=True))
-        rows, shares, *plain = joined
-        return cls(rows, shares, tuple(plain)).take(np.argsort(rows, kind="stable"))
+        joined = cls(**join([vars(part) for part in parts]))
+        return joined.take(np.argsort(joined.rows, kind="stable"))
 
     def take(self, chosen: Array) -> Copies:
         return Copies(self.rows[chosen], self.shares[chosen], tuple(values[chosen] for values in self.plain))

@@ -61,7 +61,6 @@ class Resample:
 
 def _refuse_absent_classes(sample: Sample) -> None:
     """The layout has the whole table's classes, but a user would have no coefficient for one without a label."""
-    outcome, labels = sample.layout.outcome, sample.labeled.y
-    assert labels is not None
+    outcome, labels = sample.layout.outcome, sample.labels
     if outcome.discrete and not outcome.class_shares(labels).any(axis=0).all():
         raise DataError(f"A class of {outcome.name!r} is on none of the {len(labels):,} labelled rows.")

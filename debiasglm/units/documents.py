@@ -29,7 +29,7 @@ def read_documents(plan: Plan) -> list[Sample]:
         specs = {argument: replace(spec, labeled=marks) for argument, spec in specs.items()}
     samples = {argument: read_with_text(spec, data) for argument, spec in specs.items()}
     for argument, sample in samples.items():
-        if np.ptp(labels := _labels(sample)) == 0:
+        if np.ptp(labels := sample.labels[:, 0]) == 0:
             raise IdentificationError(
                 f"{argument} is {labels[0]:g} on all {len(labels):,} labelled documents, so nothing can be said of how "
                 "it varies between units. Check its spelling, or label more documents."
@@ -66,8 +66,7 @@ def _jointly_labeled(plan: Plan) -> tuple[Any, Any]:
 
     if source.size is None:
         return source.data.assign(**{_LABELED: source.data[names].map_partitions(marks, meta=(None, bool))}), _LABELED
-    (frame,), _ = source.select(names, {}, None)
-    known = marks(frame).to_numpy()
+    known = marks(source.frame(names)).to_numpy()
     return source.data, None if known.all() else known  # the reader asks whether a full column is meant
 
 
@@ -87,7 +86,7 @@ class UnitTotals:
     @classmethod
     def of(cls, sample: Sample, learner: Any = "auto", seed: Any = 0, lam: Any = "auto") -> UnitTotals:
         """The arguments are those of the fitting functions, and say what stands in for a label."""
-        labels, raw = _labels(sample), PlugIn(sample.layout)
+        labels, raw = sample.labels[:, 0], PlugIn(sample.layout)
         if not sample.layout.predictions:  # text= alone, which goes unread when every document is labelled
             nothing = np.zeros(len(sample.cluster_ids[0]))
             return cls(labels, labels, nothing, None, nothing)
@@ -110,11 +109,6 @@ class UnitTotals:
         return cls(
             labels, _guesses(model.held_out(), sample.labeled), unlabeled, predicted, None if is_alone else total
         )
-
-
-def _labels(sample: Sample) -> Array:
-    assert sample.labeled.y is not None
-    return sample.labeled.y[:, 0]
 
 
 def _guesses(model: LabelModel, block: Block) -> Array:

@@ -16,11 +16,11 @@ from debiasglm.data.partitions import Partitions
 from debiasglm.data.source import Source
 from debiasglm.errors import QUIET, SamplingError
 from debiasglm.formula.formula import Formula
-from debiasglm.learners.evidence import gathered, with_evidence
+from debiasglm.learners.evidence import with_evidence
 from debiasglm.learners.text import read_with_text
 from debiasglm.moments import Family
 from debiasglm.reading import Codebook, Prediction, Sample, Spec
-from debiasglm.reading.positions import kept_rows
+from debiasglm.reading.positions import row_positions
 from debiasglm.reading.sample import Noise
 from debiasglm.units.aggregates import Aggregates
 from debiasglm.units.documents import UnitTotals, read_documents, with_outcome
@@ -86,7 +86,7 @@ class _Units:
                 spec = replace(spec, outcome="number")  # an estimate may leave the family's range
         with QUIET.set(True):  # the documents have had their warnings
             sample = read_unit_table(spec, self.frame, self.documents[0].cluster_ids[0].name)
-        kept = kept_rows(spec, Source(self.frame))[2] if sample.dropped else np.arange(sample.nobs)
+        kept = row_positions(spec, Source(self.frame), sample)
         sample = replace(
             self._with_exact_evidence(sample, kept),
             dropped=sample.dropped + self.empty,
@@ -106,7 +106,7 @@ class _Units:
                 values = self.frame[read.column].to_numpy()[kept, None]
                 read = Prediction(read.column, read.target, read.main, True, mean=values.mean(axis=0))
             else:
-                values = gathered(sample, lambda block, place=place: block.evidence[place])  # type: ignore[misc]
+                values = sample.gathered(lambda block, place=place: block.evidence[place])  # type: ignore[misc]
             added.append((replace(read, on_scale=read.on_scale and has_raw), values))  # or no fit is LLM-only
         return with_evidence(sample, added, alone=True)
 
@@ -114,7 +114,7 @@ class _Units:
         """The sample of partly labelled units, with the noise of their estimates, and both without predictions."""
         layout, labeled, found, draw = sample.layout, sample.labeled, self.aggregates, self.aggregates.draw
         chosen, weight = kept[draw.labeled[kept]], np.zeros(len(self.frame))
-        weight[kept] = gathered(sample, lambda block: block.weight)
+        weight[kept] = sample.gathered(lambda block: block.weight)
         outcome, base = outcome_of(self.formula, self.frame.take(chosen)), found.estimates[chosen]
 
         def rows(values: Array) -> Array:

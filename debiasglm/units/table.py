@@ -13,11 +13,10 @@ from debiasglm.data.columns import Values
 from debiasglm.data.source import Source
 from debiasglm.errors import DataError, DebiasError, listing, rows
 from debiasglm.formula import transforms
-from debiasglm.formula.expressions import INDEX, Columns
+from debiasglm.formula.expressions import Columns
 from debiasglm.formula.formula import Formula
-from debiasglm.learners.evidence import cluster_codes
 from debiasglm.reading import Sample, Spec, read_sample
-from debiasglm.reading.chunks import read_variable
+from debiasglm.reading.chunks import read_variables
 from debiasglm.reading.coding import Coding, level_counts
 from debiasglm.units.plan import Plan
 
@@ -41,7 +40,7 @@ def unit_table(plan: Plan, sample: Sample, names: list[str], arrays: dict[str, A
         return _Constants.of(frame[constant], codes, ids), tuple(sums)
 
     if constant or observed:
-        known = None if is_part or sample.dropped else cluster_codes(sample)[0]  # which spares looking up the ids
+        known = None if is_part or sample.dropped else sample.cluster_codes()[0]  # which spares looking up the ids
         wanted = dict.fromkeys(name for name in (unit, *constant, *inside) if name not in arrays)
         constants, sums = source.select(list(wanted), arrays, plan.spec.subset)[0].sum(summary)
         table = constants.frame
@@ -68,14 +67,10 @@ def read_unit_table(spec: Spec, frame: pd.DataFrame, unit: Any) -> Sample:
 
 def variables_of(formula: Formula, frame: pd.DataFrame, names: list[str]) -> tuple[Columns, Array]:
     """Some columns as a formula's expressions read them, on the rows that have them all, and the mask of those."""
-    read = {name: read_variable(frame[name], formula) for name in names}
-    kept = ~np.logical_or.reduce([np.zeros(len(frame), bool), *(gaps for _, gaps in read.values())])
-    chosen: Any = slice(None) if kept.all() else kept
-    variables = {INDEX: frame.index[chosen]}
-    for name, (values, _) in read.items():
-        counts = level_counts(name, values[chosen], formula)
-        coding = Coding.learn(name, counts, frame[name].dtype, formula) if counts else None
-        variables[name] = coding.apply(values[chosen]) if coding else values[chosen]
+    variables, kept = read_variables(frame, names, formula)
+    for name in names:
+        if counts := level_counts(name, variables[name], formula):
+            variables[name] = Coding.learn(name, counts, frame[name].dtype, formula).apply(variables[name])
     return variables, kept
 
 
