@@ -186,8 +186,10 @@ def test_a_transform_without_a_value_is_refused(data, fit, term):
     ],
 )
 @pytest.mark.parametrize("formula", ["out ~ {}", "{} ~ x"])
-def test_aggregates_by_hand_are_sent_to_unit(data, fit, term, formula):
+def test_aggregates_by_hand_are_sent_to_unit(data, fit, engine, term, formula):
     """No two labelled rows share an id, so on them each group's mean is the row's own value."""
     grouped = data.assign(id=data.R.cumsum())
+    if engine == "formulaic" and not term.startswith("I("):  # its grammar has no bare chain of methods
+        term = f"I({term})"
     with pytest.raises(OptionError, match=r"mean\(tone\).*unit="):
         fit(grouped, formula.format(term), pred={"tone": "tone_llm"}, family="ols")
