@@ -55,7 +55,7 @@ def structures(settings: Settings) -> Iterator[Row]:
 
 def judged_units(make: Callable[..., Any], population: Any, model: str, design: str, draws: int) -> Row:
     """How the fits to tables from `make` fare against the fit to the `population`'s documents and units."""
-    formula, family = units.MODELS[model][:2]
+    formula, family = units.MODELS[model]
     arguments = {"formula": formula, "pred": {"t": "llm"}, "family": family, "unit": "unit"}
     truth = dg.dsl_glm(data=population[0], unit_data=population[1], labeled=True, cov_type="HC0", **arguments).params
 

@@ -138,10 +138,9 @@ def real_units(settings: Settings) -> Iterator[Row]:
     for name, recipe in recipes.items():
         if (table := settings.table(name)) is not None:
             table = table.eval(recipe).dropna(subset=["unit", "t", "x", "y"])
-            make = units.redrawn(table)
+            make = partial(units.redrawn, table)
             for model in ("regressor", "outcome"):
-                row = judged_units(partial(make, times=1), make(None, 2), model, "two-stage", settings.draws(100))
-                yield {"table": name} | row
+                yield {"table": name} | judged_units(make, make(), model, "two-stage", settings.draws(100))
 
 
 def real_shares(settings: Settings) -> Iterator[Row]:

@@ -1,36 +1,16 @@
-"""Regressions on aggregated documents: bias and coverage under three ways of drawing labels, and speed.
-
-python benchmarks/units.py validity --reps 300
-python benchmarks/units.py real --data DIR
-python benchmarks/units.py speed
-"""
-
-import argparse
-import time
-import warnings
-from contextlib import suppress
-from functools import partial
-from pathlib import Path
+"""Seeded documents in units, and three ways of drawing their labels, for the validation page and the tests."""
 
 import numpy as np
 import pandas as pd
-import statsmodels.formula.api as smf
 from scipy.special import expit
 
-import debiasglm as dg
-
-#: Each model's formula, family, and the term to judge.
+#: Each model's formula and family.
 MODELS = {
-    "regressor": ("y ~ mean(t) + x", "ols", "mean(t)"),
-    "regressor, fixed effects": ("y ~ mean(t) + x | region", "ols", "mean(t)"),
-    "sum as regressor": ("y ~ sum(t) + x", "ols", "sum(t)"),
-    "outcome": ("mean(t) ~ x", "ols", "x"),
-    "outcome, fixed effects": ("mean(t) ~ x | region", "ols", "x"),
-    "fractional logit": ("mean(t) ~ x", "logit", "x"),
-    "poisson": ("sum(t) ~ x", "poisson", "x"),
+    "regressor": ("y ~ mean(t) + x", "ols"),
+    "outcome": ("mean(t) ~ x", "ols"),
+    "fractional logit": ("mean(t) ~ x", "logit"),
+    "poisson": ("sum(t) ~ x", "poisson"),
 }
-DRAWS = ("uniform", "two-stage", "whole")
-METHODS = {"dsl": dg.dsl_glm, "ppi": dg.ppi_glm}
 
 
 def simulate(random, count=500, size=20):
@@ -59,105 +39,11 @@ def draw(documents, design, n, random, each=4):
     return documents.assign(t=documents.t.where(chosen), pi=pi), {"pi": "pi", "pi_unit": drawn.mean()}
 
 
-def judge(make, models, args):
-    """Print how each method fares on tables from `make(random)`, against the fit to a hundred times their units."""
-    random = np.random.default_rng(args.seed)
-
-    def fit(method, model, documents, units, **options):
-        formula, family, term = models[model]
-        result = method(formula, documents, {"t": "llm"}, family=family, unit="unit", unit_data=units, **options)
-        return result.params[term], result.bse[term], *result.conf_int().loc[term]
-
-    population = make(random, 100)
-    for model in [name for name in models if not args.models or name in args.models]:
-        truth = fit(dg.dsl_glm, model, *population, labeled=True, cov_type="HC0")[0]
-        for design in args.draws:
-            found = {method: [] for method in args.methods}
-            for _ in range(args.reps):
-                documents, units = make(random, 1)
-                documents, options = draw(documents, design, args.labels, random)
-                for method, fits in found.items():
-                    with suppress(dg.errors.DebiasError):
-                        fits.append(fit(METHODS[method], model, documents, units, **options))
-            for method, fits in found.items():
-                estimate, se, lower, upper = np.reshape(fits, (-1, 4)).T
-                sd, covered = estimate.std(), np.mean((lower < truth) & (truth < upper))
-                print(
-                    f"{model:26} {design:10} {method}  truth {truth:7.3f}  sd {sd:.4f}  bias/sd "
-                    f"{(estimate.mean() - truth) / sd:5.2f}  se/sd {np.median(se) / sd:.2f}  coverage {covered:.1%}  "
-                    f"refused {args.reps - len(fits)}",
-                    flush=True,
-                )
-
-
-def validity(args):
-    judge(lambda random, times: simulate(random, args.units * times, args.size), MODELS, args)
-
-
-def redrawn(table):
-    """Tables whose units are drawn with replacement from a real one's, which is then the population."""
+def redrawn(table, random=None):
+    """Documents and units, drawn with replacement from a real table's units; without `random`, each unit once."""
     members = list(table.groupby("unit").indices.values())
-    values = table.groupby("unit")[["x", "y"]].mean()
-
-    def make(random, times):
-        chosen = np.arange(len(members)) if times > 1 else random.integers(len(members), size=len(members))
-        rows = [members[each] for each in chosen]
-        unit = np.repeat(np.arange(len(rows)), list(map(len, rows)))
-        units = values.iloc[chosen].reset_index(drop=True).assign(unit=np.arange(len(rows)))
-        return table[["t", "llm"]].iloc[np.concatenate(rows)].assign(unit=unit), units
-
-    return make
-
-
-def real(args):
-    bills, sotu, stories = (pd.read_csv(Path(args.data) / f"{name}.csv") for name in ("bills", "sotu", "stories"))
-    tables = {
-        "bills by state": bills.eval("unit = state\nt = gold\nllm = llm_5shot\nx = democrat\ny = dw1"),
-        "bills by congress": bills.eval("unit = congress\nt = gold\nllm = llm_5shot\nx = democrat\ny = passed_house"),
-        "sotu by year": sotu.eval("unit = year\nt = economy\nllm = economy_1k\nx = democrat\ny = n_words"),
-        "stories by prompt": stories.eval(
-            "unit = prompt_id\nt = gold_coherence\nllm = chatgpt_coherence\nx = length / 100\ny = gold_engagement"
-        ),
-    }
-    for name, table in tables.items():
-        models = {f"{name}: {model}": MODELS[model] for model in ("regressor", "outcome")}
-        judge(redrawn(table.dropna(subset=["unit", "t", "x", "y"])), models, args)
-
-
-def uncorrected(documents, units):
-    means = documents.groupby("unit").llm.mean().reset_index().merge(units, on="unit")
-    return smf.ols("y ~ llm + x", means).fit(cov_type="HC0").bse
-
-
-def speed(args):
-    for count, ids in ((500, int), (50_000, int), (50_000, "county {}".format)):
-        random = np.random.default_rng(args.seed)
-        documents, units = simulate(random, count)
-        documents, options = draw(documents, "two-stage", max(600, count // 25), random)
-        documents, units = (table.assign(unit=table.unit.map(ids)) for table in (documents, units))
-        options |= {"family": "ols", "unit": "unit", "unit_data": units}
-        calls = {"groupby and smf.ols": partial(uncorrected, documents, units)}
-        calls |= {name: partial(fit, "y ~ mean(t) + x", documents, "llm", **options) for name, fit in METHODS.items()}
-        times = {name: [] for name in calls}
-        for _ in range(9):
-            for name, call in calls.items():
-                start = time.process_time()
-                call()
-                times[name].append(time.process_time() - start)
-        best = pd.Series(times).map(np.median)
-        print(f"{len(documents):,} documents in {count:,} units, with ids such as {ids(7)!r}")
-        print(pd.DataFrame({"seconds": best, "ratio": best / best.iloc[0]}).round(3))
-
-
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("task", choices=["validity", "real", "speed"])
-    for option, default in {"reps": 300, "labels": 600, "units": 500, "size": 20, "seed": 0}.items():
-        parser.add_argument(f"--{option}", type=int, default=default)
-    parser.add_argument("--models", nargs="+")
-    parser.add_argument("--draws", nargs="+", choices=DRAWS, default=DRAWS)
-    parser.add_argument("--methods", nargs="+", choices=METHODS, default=list(METHODS))
-    parser.add_argument("--data", help="the folder with bills.csv, sotu.csv and stories.csv")
-    arguments = parser.parse_args()
-    warnings.simplefilter("ignore", dg.errors.FewLabelsWarning)
-    globals()[arguments.task](arguments)
+    chosen = np.arange(len(members)) if random is None else random.integers(len(members), size=len(members))
+    rows = [members[each] for each in chosen]
+    unit = np.repeat(np.arange(len(rows)), list(map(len, rows)))
+    units = table.groupby("unit")[["x", "y"]].mean().iloc[chosen].reset_index(drop=True)
+    return table[["t", "llm"]].iloc[np.concatenate(rows)].assign(unit=unit), units.assign(unit=np.arange(len(rows)))
