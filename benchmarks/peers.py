@@ -20,7 +20,7 @@ import pandas as pd
 
 
 def ask(python: Path, function: str, arrays: dict[str, Any], runs: int = 1, **options: Any) -> dict[str, Any]:
-    """A peer's `params` and `bse`, and its best time in `ms` over some runs."""
+    """A peer's `params` and `bse`, and its best processor time in `ms` over some runs."""
     with tempfile.NamedTemporaryFile(suffix=".npz") as file:
         np.savez(file.name, **arrays)
         command = [python, __file__, file.name, json.dumps([function, runs, options])]
@@ -50,9 +50,9 @@ def main() -> None:
         job = partial(_pyfixest, function, pd.DataFrame(arrays), options)
     times = []
     for _ in range(runs):
-        started = time.perf_counter()
+        started = time.process_time()
         params, bse = job()
-        times.append(1000 * (time.perf_counter() - started))
+        times.append(1000 * (time.process_time() - started))
     print(json.dumps({"params": list(params), "bse": list(bse), "ms": min(times)}))
 
 
