@@ -105,7 +105,7 @@ class _Parts:
 
     def meat(self, way: int, axes: Array) -> tuple[Array, Array]:
         """The meat under one way of clustering, and the degrees of freedom along `axes`."""
-        equation, design = self.equation, self.equation.design
+        design = self.equation.design
         units = design.ways[way] if design.ways else Grouping()
         apart, within = (0.0, self.spreads[way]) if design.ways else (self.spreads[way], 0.0)
         totals, df = within + units.sum(self.labeled), np.full(axes.shape[1], np.inf)

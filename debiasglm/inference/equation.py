@@ -120,7 +120,7 @@ class Equation:
 
 
 def rough_fit(moment: Moment, stack: list[Rows], typical: Rows) -> tuple[Array, float]:
-    """A fit that always exists, being pulled by a quarter of a row's worth toward a constant fit of the `typical` rows."""
+    """A fit that always exists, as a quarter of a row's worth pulls it toward a constant fit of `typical` rows."""
     start, unit = moment.start(typical)
     one_row = moment.sums(typical, start)[1] * sum(rows.weight.mean() for rows in stack) / typical.weight.sum()
     try:

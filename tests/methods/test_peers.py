@@ -12,7 +12,6 @@ from simulations import family_study, label
 
 import debiasglm as dg
 
-
 PEERS = json.loads(FROZEN.read_text())
 
 
