@@ -21,7 +21,7 @@ from debiasglm.study.contenders import BASELINE, Contender, narrowed
 from debiasglm.study.draws import Resample
 
 #: A fit's estimates, or the lower and upper ends of its intervals; or else why it has none.
-Outcome = Array | str
+type Outcome = Array | str
 
 
 @dataclass(frozen=True)

@@ -108,7 +108,7 @@ class Draw:
         """The square of each labelled unit's estimated total, and its true square's parts: singles and pairs."""
 
         def sums(rows: Array) -> Array:
-            return group_sums(rows, place, np.count_nonzero(self.labeled))
+            return group_sums(rows, place, int(self.labeled.sum()))
 
         def squares(weight: Array) -> Array:
             products = np.einsum("i,ij,ik->ijk", weight, terms, terms)

@@ -64,7 +64,8 @@ class _Units:
         plan = Plan.of(spec, data)
         own, roles, arrays = plan.of_units()
         documents, pi_unit = read_documents(plan), plan.pi_unit
-        frame, empty = unit_table(plan, documents[0], roles.required + [pi_unit] * isinstance(pi_unit, str), arrays)
+        names = [*roles.required, pi_unit] if isinstance(pi_unit, str) else roles.required
+        frame, empty = unit_table(plan, documents[0], names, arrays)
         draw = _draw(documents[0], _probabilities(pi_unit, frame), spec.pi_unit is not None)
         aggregates = Aggregates(plan.estimated, [UnitTotals.of(each, **method) for each in documents], draw)
         if (lam := method.get("lam", "auto")) != "auto":
