@@ -71,7 +71,7 @@ def aggregates(settings: Settings) -> Iterator[Row]:
     population = units.simulate(np.random.default_rng(10**6), 100_000)
     cases = [("regressor", design) for design in ("uniform", "two-stage", "whole")]
     for model, design in [*cases, ("outcome", "uniform"), ("fractional logit", "two-stage"), ("poisson", "two-stage")]:
-        yield judged_units(units.simulate, population, model, design, settings.draws(150))
+        yield judged_units(units.simulate, population, model, design, settings.draws(100))
 
 
 def judged_share(share: float, recall: float, false_alarms: float, labels: int, draws: int) -> Row:
@@ -88,7 +88,7 @@ def judged_share(share: float, recall: float, false_alarms: float, labels: int, 
 
 def shares(settings: Settings) -> Iterator[Row]:
     for case in ((0.3, 0.85, 0.1, 300), (0.05, 0.8, 0.05, 60), (0.05, 0.5, 0.01, 60), (0.05, 0.3, 0.3, 60)):
-        yield judged_share(*case, settings.draws(400))
+        yield judged_share(*case, settings.draws(200))
 
 
 def correlation_and_spread(rows: pd.DataFrame, weights: np.ndarray) -> pd.Series:

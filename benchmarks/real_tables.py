@@ -113,7 +113,7 @@ def covered(task: Task, n: int, draws: int, alone: bool) -> Row:
 def coverage(settings: Settings) -> Iterator[Row]:
     for task in tasks(settings):
         for n in (100, 300):
-            yield covered(task, n, settings.draws(200), alone=False)
+            yield covered(task, n, settings.draws(100), alone=False)
 
 
 def other_models(settings: Settings) -> Iterator[Row]:
@@ -127,7 +127,7 @@ def other_models(settings: Settings) -> Iterator[Row]:
     ]
     for formula, pred, family in models:
         task = Task(f"sentiment: `{formula}`, {family}", data, formula, pred, family)
-        yield covered(task, 300, settings.draws(200), alone=True)
+        yield covered(task, 300, settings.draws(100), alone=True)
 
 
 def real_units(settings: Settings) -> Iterator[Row]:
@@ -189,7 +189,7 @@ def texts(settings: Settings) -> Iterator[Row]:
             "two waves, with text": lambda: task.designed(400, 2, random, text="text").dsl(text="text"),
         }
 
-    draws = settings.draws(80)
+    draws = settings.draws(50)
     return gains({t.name: Trials(partial(trial, t), t.truth(), draws) for t in tasks(settings, text=True)}, "ppi")
 
 
@@ -213,7 +213,7 @@ def designed_coverage(settings: Settings) -> Iterator[Row]:
         return {"dsl": partial(fit, rows, random), "alone": partial(rows.uniform(300, random).ppi, lam=0)}
 
     for name, (task, fit) in cases.items():
-        trials = Trials(partial(trial, task, fit), task.truth(), settings.draws(100 if task is tweets else 200))
+        trials = Trials(partial(trial, task, fit), task.truth(), settings.draws(100))
         yield {"table": task.name, "drawn": name} | trials.row("dsl")
 
 
