@@ -40,6 +40,8 @@ class Features:
         known = matrix == matrix
         centre = np.sum(matrix, axis=0, where=known) / np.maximum(known.sum(axis=0), 1)
         spread = np.sqrt(np.sum((matrix - centre) ** 2, axis=0, where=known) / size)
+        if (is_design := np.array(by_column) == Role.DESIGN).any():  # one scale, so that its basis does not matter
+            spread[is_design] = np.sqrt(np.mean(np.square(spread[is_design])))
         varies = spread > 1e-9 * np.abs(centre)
         features = cls(steps, centre, varies / np.where(varies, spread, 1), np.array(by_column))
         return features if len(centre) <= most else features._compressed(features.design(inputs, size), most)

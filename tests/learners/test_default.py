@@ -224,3 +224,10 @@ def test_a_number_like_a_code_is_an_answer_among_others_of_its_size():
     data = options.pop("data").assign(guess=lambda frame: (70 + 10 * frame["guess"]).round())
     assert (data["guess"] == 99).any()
     assert dg.dsl_glm(data=data, **options).agreement["unusable"].iloc[0] == 0
+
+
+@pytest.mark.parametrize("family", ["logit", "poisson", "mnlogit", "ordinal"])
+def test_the_order_of_the_terms_changes_no_estimate(family):
+    options = label(family_study(family, np.random.default_rng(0)), np.random.default_rng(0), 200)
+    first, second = (dg.dsl_glm(**options | {"formula": f}).tidy() for f in ("y ~ x + d", "y ~ d + x"))
+    assert_allclose(first.sort_index(), second.sort_index(), atol=1e-7)

@@ -156,7 +156,7 @@ def test_a_small_group_whose_predictions_are_worse(fit, is_binary):
         data = pd.DataFrame({"rare": rare, "y": y, "guess": random.normal(y + rare, 0.5 + rare)})
         if is_binary:
             data = data.assign(y=1 * (y > 0), guess=1 * (y > 0) ^ (random.random(3000) < 0.12 + 0.15 * rare))
-        return Study(data, "y ~ rare", [0, 0], {"family": "ols", "pred": "guess"})
+        return Study(data, "y ~ rare", [is_binary / 2, 0], {"family": "ols", "pred": "guess"})
 
     assert repeat(fit, small, 200, 150)["coverage"].min() >= 0.91
 
