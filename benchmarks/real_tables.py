@@ -127,7 +127,7 @@ def other_models(settings: Settings) -> Iterator[Row]:
     ]
     for formula, pred, family in models:
         task = Task(f"sentiment: `{formula}`, {family}", data, formula, pred, family)
-        yield covered(task, 300, settings.draws(100), alone=True)
+        yield covered(task, 300, settings.draws(300), alone=True)
 
 
 def real_units(settings: Settings) -> Iterator[Row]:
