@@ -35,7 +35,7 @@ def _shortages(fit: Fit) -> Iterator[str]:
         if way.occupied < FEWEST_CLUSTERS:
             yield f"Only {way.occupied} clusters have a labelled row"
     if len(labeled) < FEWEST_LABELS:
-        yield f"Only {len(labeled)} rows are labelled"
+        yield f"Only {len(labeled)} {'units have a label' if regression.sample.documents else 'rows are labelled'}"
     outcome, y = layout.outcome, regression.truth[0].y
     if isinstance(family, Quantile) and len(labeled) * min(family.q, 1 - family.q) < FEWEST_EVENTS:
         yield f"Fewer than {FEWEST_EVENTS} labelled rows are expected beyond the {family.q:g} quantile"
