@@ -29,3 +29,9 @@ def columns_to_matrix(columns: list[Array]) -> Array:
 def cross_product(left: Array, right: Array) -> Array:
     """`left.T @ right`. With few columns, BLAS is twice as fast if it takes those of `left` one at a time."""
     return (left.T[:, None] @ right)[:, 0] if left.shape[1] < 10 else left.T @ right
+
+
+def ratio(top: Any, bottom: Any) -> Array:
+    """A quotient that is NaN, without a warning, where both are zero."""
+    with np.errstate(all="ignore"):
+        return np.divide(top, bottom)

@@ -5,8 +5,8 @@ import pandas as pd
 from scipy import stats
 
 from debiasglm.arrays import Array
+from debiasglm.inference.freedom import df_of_influences
 from debiasglm.shares.proportions import wilson
-from debiasglm.statistic.replicates import influence_df
 
 
 def krippendorff(documents: Array, values: Array, level: str) -> tuple[float, float, float]:
@@ -31,7 +31,7 @@ def krippendorff(documents: Array, values: Array, level: str) -> tuple[float, fl
     variance = (len(sizes) - 1) * ratios.var()
     df = len(sizes) - 1.0
     if variance > 1e-20 * ratio**2:
-        df = min(df, float(influence_df(ratios - ratios.mean())))
+        df = min(df, float(df_of_influences(ratios - ratios.mean())))
         # A rare class may not have been agreed on yet. Allow for what a few more unanimous documents could do.
         unanimous = ratio * expected / (expected + 2 * sizes.mean() * remoteness)
         trials = ratio * (2 - ratio) / np.array([variance + 4 * np.mean((unanimous - ratio) ** 2), variance])

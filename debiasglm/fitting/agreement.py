@@ -4,9 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from debiasglm.arrays import Array
+from debiasglm.arrays import Array, ratio
 from debiasglm.data.codebook import to_plain
-from debiasglm.inference.estimate import ratio
 from debiasglm.learners.label_model import true_values
 from debiasglm.learners.text import TEXT
 from debiasglm.reading import Codebook, Prediction, Sample

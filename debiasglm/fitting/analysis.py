@@ -8,13 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from debiasglm.arrays import Array
+from debiasglm.arrays import Array, ratio
 from debiasglm.errors import DebiasError, OptionError
 from debiasglm.fitting.agreement import agreement_rows
 from debiasglm.fitting.call import Call
 from debiasglm.fitting.record import FitRecord
 from debiasglm.formula.design import Design
-from debiasglm.inference.estimate import ratio
 from debiasglm.methods.baselines import fit_expert, fit_llm
 from debiasglm.methods.diagnostics import variance_alone
 from debiasglm.methods.fit import Fit, regression_of

@@ -1,23 +1,20 @@
-"""The sandwich covariance, its adjustments for few labels and few clusters, and its degrees of freedom."""
+"""The sandwich covariance of a root, and each coefficient's degrees of freedom."""
 
 from dataclasses import dataclass
+from operator import methodcaller
 from typing import Any
 
 import numpy as np
-from scipy import linalg
 from statsmodels.stats.sandwich_covariance import S_hac_simple
 
 from debiasglm.arrays import Array, cross_product, group_sums, summed
 from debiasglm.inference.design import Grouping
 from debiasglm.inference.equation import Equation, Unlabeled
+from debiasglm.inference.freedom import df_of_shares, satterthwaite
+from debiasglm.inference.small_sample import at_least, compared, left_out, steadied, with_pull
 
-_MOST_LEVERAGE = 0.95  # a unit that alone identifies a term would otherwise have infinite influence
-#: The degrees of freedom that the learner's expected variance counts for.
-LEARNER_FREEDOM = 30.0
-#: Those that a variance gains if the labels are classes, whose spread follows from their chances.
+#: The degrees of freedom that a variance gains if the labels are classes, whose spread follows from their chances.
 _CLASS_FREEDOM = 90.0
-#: The share of a pull that steadies the root. The rest only follows the fit that it pulls toward, which errs too.
-_STEADYING = 0.3
 _LEVERAGE_POWERS = {"default": 1.0, "HC3": 1.0, "HC2": 0.5}
 
 
@@ -33,7 +30,7 @@ class Sandwich:
 def sandwich(equation: Equation, theta: Array, contrasts: Array) -> Sandwich:
     """Infer for a root `theta`, of which the coefficients are the combinations in the rows of `contrasts`."""
     design = equation.design
-    parts = _Parts(equation, theta)
+    parts = _Terms(equation, theta)
     axes = (contrasts @ parts.inverse).T
     meats, dfs = zip(*(parts.meat(way, axes) for way in range(len(design.ways) or 1)), strict=True)
     meat = meats[0]
@@ -41,11 +38,11 @@ def sandwich(equation: Equation, theta: Array, contrasts: Array) -> Sandwich:
         both = parts.meat_of_intersections()
         meat = sum(meats) - both
         if design.is_adjusted or (np.vecdot(axes.T @ meat, axes.T) <= 0).any():
-            meat = _at_least(meat, both)
+            meat = at_least(meat, both)
     if design.cov_type == "HAC":
         rows = parts.all_rows()[0]
         meat = meat + S_hac_simple(rows, design.maxlags) - rows.T @ rows
-        meat = _at_least(meat, 0.01 * meats[0]) if design.is_adjusted else meat
+        meat = at_least(meat, 0.01 * meats[0]) if design.is_adjusted else meat
     if equation.pull and design.is_adjusted:  # where the pull strains against the labels, it may be a bias
         strain = equation.pull[0] @ (equation.pull[1] - theta)
         meat = meat + 2 * np.outer(strain, strain)
@@ -54,35 +51,7 @@ def sandwich(equation: Equation, theta: Array, contrasts: Array) -> Sandwich:
     return Sandwich((covariance + covariance.T) / 2, parts.inverse, df)
 
 
-def left_out(totals: Array, moves: Array, products: Array, power: float = 1.0) -> Array:
-    """Units' scores `s_u`, inflated as leaving each out would, given `moves = J^-1 s_u` and `products = J_u moves`.
-
-    Leaving a unit out moves the root by `(J - J_u)^-1 s_u`, which is `J^-1 (s_u + products / (1 - leverage))`:
-    exactly so for a single row, and to first order for a cluster.
-    """
-    size = np.einsum("up,up->u", totals, moves)
-    leverage = np.einsum("up,up->u", products, moves) / np.where(size > 0, size, np.inf)
-    leverage = np.clip(leverage, 1e-6, _MOST_LEVERAGE)
-    return totals + (((1 - leverage) ** -power - 1) / leverage)[:, None] * products
-
-
-def steadied(observed: Array, expected: Array, freedom: Array, is_reliable: bool) -> Array:
-    """A variance seen with `freedom` degrees of freedom, moved toward what the learner expects.
-
-    A few labels often miss the rare errors that drive a variance. The learner's share falls as labels accumulate,
-    so a wrong learner cannot mislead for long. A reliable one may also lower the variance, but not by much: a
-    large error that the labels do show is in the estimate too.
-    """
-    shortfall = np.maximum(expected - observed, -is_reliable * expected / 2)
-    return observed + shortfall * LEARNER_FREEDOM / (LEARNER_FREEDOM + freedom)
-
-
-def satterthwaite(variance: Array, squared_shares: Array) -> Array:
-    """The degrees of freedom of a variance, given the sum of squares of its units' expected shares."""
-    return variance**2 / np.maximum(squared_shares, 1e-300 + 1e-12 * variance**2) - 1
-
-
-class _Parts:
+class _Terms:
     """The rows' terms in an equation at its root."""
 
     def __init__(self, equation: Equation, theta: Array) -> None:
@@ -94,12 +63,14 @@ class _Parts:
         self.base = self.fitted + (
             equation.reach * moment.stacked_scores(equation.pairs, theta) if equation.pairs else 0
         )
+        # Workers are sent this, so it holds none of the equation's rows.
+        self.unlabeled = methodcaller("terms", moment, equation.scale, theta, self.mean_gaps)
         self.spreads, jacobian = self._unlabeled_sums()
         jacobian = jacobian + moment.for_covariance().total(equation.labeled_stack, theta)[1]
-        self.inverse = np.linalg.inv(_with_pull(jacobian, equation.pull[0]) if equation.pull else jacobian)
-        self.prospects = equation.prospects if design.is_adjusted and (design.boost > 1).any() else None
+        self.inverse = np.linalg.inv(with_pull(jacobian, equation.pull[0]) if equation.pull else jacobian)
+        self.predictive = equation.predictive if design.is_adjusted and (design.expansion > 1).any() else None
         #: On a log or log-odds scale, the chances of classes settle a variance well even where a group has few labels.
-        self.by_chances = bool(self.prospects and self.prospects.are_discrete() and not moment.is_linear)
+        self.by_chances = bool(self.predictive and self.predictive.are_discrete() and not moment.is_linear)
         self.balance = self._balance(jacobian)
         self.labeled = design.terms(self.base, gaps, self.mean_gaps, self.balance)
 
@@ -114,14 +85,14 @@ class _Parts:
             products, information = self._leverages(way, units, moves, axes)
             totals = left_out(totals, moves, products, power)
             if information is not None:
-                df = satterthwaite(information.sum(axis=0), np.square(information).sum(axis=0))
+                df = df_of_shares(information)
         meat = apart + cross_product(totals, totals)
         if design.cov_type == "HC1":
             count = len(design.pi)
             by_units = units.count / (units.count - 1) * (count - 1) if design.ways else count
             return meat * by_units / (count - axes.shape[1]), df
-        if self.prospects:
-            meat, by_labels = self._with_prospects(meat, apart, within, units, axes)
+        if self.predictive:
+            meat, by_labels = self._with_predictive(meat, apart, within, units, axes)
             df = np.minimum(df, by_labels)
         return meat, df
 
@@ -130,10 +101,8 @@ class _Parts:
         equation = self.equation
         if equation.design.is_complete and not equation.scale:
             return self.labeled, [way.codes for way in equation.design.ways if way.codes is not None]
-        scores = _UnlabeledScores(equation, self.theta, self.mean_gaps)
-        gathered = equation.unlabeled_sum(
-            lambda part: ([scores.of(part)[0]], [part.mask], *([c] for c in part.clusters))
-        )
+        terms = self.unlabeled
+        gathered = equation.unlabeled_sum(lambda part: ([terms(part)[0]], [part.mask], *([c] for c in part.clusters)))
         rows, mask, *clusters = map(np.concatenate, gathered)
         rows[~mask] = self.labeled
         return rows, clusters
@@ -151,13 +120,13 @@ class _Parts:
         A group that got fewer labels than its due has a noisier correction, but a smaller sum of squares.
         """
         equation = self.equation
-        if not self.prospects or self.by_chances or not equation.moment.is_gradient:
+        if not self.predictive or self.by_chances or not equation.moment.is_gradient:
             return None
         by_labels = equation.moment.for_covariance().total(
-            [rows.times(equation.design.boost) for rows in equation.truth], self.theta
+            [rows.times(equation.design.expansion) for rows in equation.truth], self.theta
         )[1]
         try:
-            ratios, directions, back = _compared(by_labels, jacobian)
+            ratios, directions, back = compared(by_labels, jacobian)
         except np.linalg.LinAlgError:  # with a predicted covariate, the corrected Jacobian need not be positive
             return None
         return (directions / np.sqrt(np.clip(ratios, 1 / 4, 4))) @ back.T
@@ -168,10 +137,10 @@ class _Parts:
         counts = [way.count for way in equation.design.ways]
         if equation.design.is_complete and not equation.scale:
             return tuple(np.zeros((count, size)) for count in counts or [size]), 0.0
-        scores = _UnlabeledScores(equation, self.theta, self.mean_gaps)
+        terms = self.unlabeled
 
         def sums(part: Unlabeled) -> tuple[tuple[Array, ...], Any]:
-            values, jacobian = scores.of(part)
+            values, jacobian = terms(part)
             by_way = tuple(group_sums(values, codes, count) for codes, count in zip(part.clusters, counts, strict=True))
             return by_way or (cross_product(values, values),), jacobian
 
@@ -202,14 +171,14 @@ class _Parts:
         )
         return products + equation.scale * others, np.abs(information)
 
-    def _with_prospects(
+    def _with_predictive(
         self, meat: Array, apart: Any, within: Any, units: Grouping, axes: Array
     ) -> tuple[Array, Array]:
         """The meat steadied by what the learner expects of each label, and the degrees of freedom of their noise."""
-        equation, design, prospects = self.equation, self.equation.design, self.prospects
-        assert prospects is not None
+        equation, design, predictive = self.equation, self.equation.design, self.predictive
+        assert predictive is not None
         chances, versions = [], []
-        for chance, rows in prospects.versions():
+        for chance, rows in predictive.versions():
             chances.append(np.broadcast_to(chance, len(rows.x)))
             gaps = equation.moment.scores(rows, self.theta) - self.fitted
             versions.append(design.terms(self.base, gaps, self.mean_gaps, self.balance))
@@ -220,7 +189,7 @@ class _Parts:
             expected = expected + ((terms - mean).T * chance) @ (terms - mean)
             shares = shares + chance[:, None] * np.square((terms - mean) @ axes)
 
-        ratios, directions, back = _compared(meat, expected)
+        ratios, directions, back = compared(meat, expected)
         fourth = summed(
             c @ np.square(np.square(terms @ directions)) for c, terms in zip(chances, versions, strict=True)
         )
@@ -232,40 +201,3 @@ class _Parts:
         surplus = np.maximum(variance - np.vecdot(axes.T @ expected, axes.T), 0) * (units.codes is None)
         df = satterthwaite(variance, np.square(shares * (1 + surplus / (shares.sum(axis=0) + 1e-300))).sum(axis=0))
         return meat, df + _CLASS_FREEDOM * is_reliable
-
-
-class _UnlabeledScores:
-    """Gives a block's terms and their Jacobian. Workers are sent this, so it holds none of the equation's rows."""
-
-    def __init__(self, equation: Equation, theta: Array, mean_gaps: Array) -> None:
-        self.moment, self.scale, self.theta, self.mean_gaps = equation.moment, equation.scale, theta, mean_gaps
-
-    def of(self, part: Unlabeled) -> tuple[Array, Any]:
-        shift = self.mean_gaps.T if part.stratum is None else self.mean_gaps.T.take(part.stratum, axis=1)
-        scores, jacobian = (shift * part.mask).T, np.zeros((len(shift), len(shift)))
-        for rows in part.stack if self.scale else ():
-            own, part_of_jacobian = self.moment.scores_and_jacobian(rows.times(self.scale), self.theta)
-            scores += own
-            jacobian = jacobian + part_of_jacobian
-        return scores, jacobian
-
-
-def _with_pull(jacobian: Array, pull: Array) -> Array:
-    """Only the two together are sure to be positive at the root."""
-    if not pull.any():
-        return jacobian
-    return _at_least(jacobian + _STEADYING * pull, _STEADYING * (jacobian + pull))
-
-
-def _compared(matrix: Array, reference: Array) -> tuple[Array, Array, Array]:
-    """The ratios r of two covariances along the directions that make both diagonal, and B with `matrix = B r B'`."""
-    scale = np.abs(np.diag(reference)) + np.abs(np.diag(matrix))
-    jitter = np.diag(1e-10 * scale + 1e-20 * scale.max() + 1e-300)
-    ratios, directions = linalg.eigh(matrix + jitter, reference + jitter, check_finite=False)
-    return ratios, directions, (reference + jitter) @ directions
-
-
-def _at_least(matrix: Array, floor: Array) -> Array:
-    """A difference of covariances, raised to `floor` in each direction where it falls below."""
-    ratios, _, back = _compared(matrix, floor)
-    return (back * np.maximum(ratios, 1)) @ back.T

@@ -1,7 +1,9 @@
 """Who could have been labelled, and what that implies for weights and for the noise of labelling."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Protocol, Self
 
 import numpy as np
 
@@ -12,6 +14,10 @@ from debiasglm.reading import Sample
 
 COV_TYPES = ("default", "HC0", "HC1", "HC2", "HC3", "HAC")
 _CLUMPED = 0.7  # labels in fewer than this share of the clusters that a draw of rows would reach were drawn by cluster
+
+
+class Weighted(Protocol):
+    def times(self, factor: Array | float) -> Self: ...
 
 
 @dataclass(frozen=True)
@@ -41,7 +47,7 @@ class LabelDesign:
     nobs: int
     pi: Array
     #: How many rows each label speaks for: `1/pi`, scaled so that a stratum's labels stand for exactly its rows.
-    boost: Array
+    expansion: Array
     strata: Grouping
     #: The clusters, in each way of clustering.
     ways: tuple[Grouping, ...] = ()
@@ -50,7 +56,7 @@ class LabelDesign:
     drawn_whole: bool = False
     cov_type: str = "default"
     maxlags: int | None = None
-    #: Whether the boosts add up to the rows, so that only the errors' spread around their mean is noise.
+    #: Whether the expansions add up to the rows, so that only the errors' spread around their mean is noise.
     calibrated: bool = True
 
     @classmethod
@@ -68,8 +74,8 @@ class LabelDesign:
         rows = sample.blocks.sum(sizes) if counts and not sample.is_complete else ()
         # Given how many rows were labelled, equal probabilities are the labelled share, whatever was stated.
         pi = np.full(len(labeled), len(labeled) / nobs) if np.ptp(labeled.pi) == 0 else np.array(labeled.pi)
-        boost = _calibrated(1 / pi, strata, rows[-1] if rows and sample.strata else np.array([nobs]))
-        design = cls(nobs, pi, boost, strata, ways, cov_type=cov_type, maxlags=maxlags)
+        expansion = _calibrated(1 / pi, strata, rows[-1] if rows and sample.strata else np.array([nobs]))
+        design = cls(nobs, pi, expansion, strata, ways, cov_type=cov_type, maxlags=maxlags)
         for way, size in zip(ways, rows, strict=False):
             labels = way.sum(np.ones((len(pi), 1)))[:, 0]
             whole = not np.any(labels * (size - labels))
@@ -86,32 +92,36 @@ class LabelDesign:
         """Whether the covariance is adjusted for few labels, rather than one of the textbook sandwiches."""
         return self.cov_type in ("default", "HAC") and not (self.is_complete and self.cov_type == "HAC")
 
-    @property
-    def units(self) -> Grouping:
-        """The independent units: the first way's clusters, or else rows."""
-        return self.ways[0] if self.ways else Grouping()
-
     def by_default(self) -> LabelDesign:
         """The design under the default covariance, for choices that the one asked for must not change."""
         return replace(self, cov_type="default")
 
     def uncalibrated(self) -> LabelDesign:
         """The design with the textbook weights, `1/pi`."""
-        return replace(self, boost=1 / self.pi, calibrated=bool(np.allclose(self.boost * self.pi, 1)))
+        return replace(self, expansion=1 / self.pi, calibrated=bool(np.allclose(self.expansion * self.pi, 1)))
 
     def post_stratified(self, strata: Grouping, sizes: Array) -> LabelDesign:
         """The design with other strata, of these sizes, for which their own labels are to stand."""
-        return replace(self, strata=strata, boost=_calibrated(self.boost, strata, sizes))
+        return replace(self, strata=strata, expansion=_calibrated(self.expansion, strata, sizes))
 
     def without_labels(self) -> LabelDesign:
         """The design under which no label counts, so that the stand-ins are taken for true."""
-        return replace(self, boost=np.zeros(len(self.pi)), calibrated=False)
+        return replace(self, expansion=np.zeros(len(self.pi)), calibrated=False)
+
+    def corrected[Version: Weighted](self, truth: Iterable[Version], stand_in: Iterable[Version]) -> list[Version]:
+        """The correction: weighted versions of the labelled rows, which add up to `m + (psi - m) / pi`."""
+        labels = [rows.times(self.expansion) for rows in truth]
+        return labels + [rows.times(1 - self.expansion) for rows in stand_in]
+
+    def pseudo_outcomes(self, truth: Array, stand_in: Array) -> Array:
+        """`corrected` for values that are added up as they are."""
+        return stand_in + self.expansion[:, None] * (truth - stand_in)
 
     def mean_gaps(self, gaps: Array) -> Array:
         """For each stratum, the part of the labelled rows' gaps that is no noise, as its weight is fixed."""
         if not self.calibrated or not (self.is_adjusted or self.strata.count > 1):
             return np.zeros((self.strata.count, gaps.shape[1]))
-        excess = self.boost[:, None] - 1
+        excess = self.expansion[:, None] - 1
         if self.strata.count == 1:
             return excess.T @ gaps / max(excess.sum(), 1e-300)
         return self.strata.sum(excess * gaps) / np.maximum(self.strata.sum(excess), 1e-300)
@@ -123,25 +133,32 @@ class LabelDesign:
 
     def noise(self, gaps: Array, pi: Array | None = None) -> Array:
         """Rows whose cross-product is the covariance that labelling adds to a total; at another `pi`, if given."""
-        factor = np.sqrt(self.boost * np.maximum((self.boost if pi is None else 1 / pi) - 1, 0))
+        factor = np.sqrt(self.expansion * np.maximum((self.expansion if pi is None else 1 / pi) - 1, 0))
         return self.drawn.sum(factor[:, None] * (gaps - self.strata.spread(self.mean_gaps(gaps))))
 
-    def df_resid(self, parameters: int) -> int:
-        """The labels less the parameters, or the labelled clusters less one if that is fewer."""
-        return min([len(self.pi) - parameters, *(way.occupied - 1 for way in self.ways)])
+    def df_resid(self, parameters: int, labels: float | None = None, rows: float | None = None) -> float:
+        """The labels less the parameters, or the labelled clusters less one: now, or at planned numbers of each."""
+        labels, growth = labels or len(self.pi), (rows or self.nobs) / self.nobs
+        limits = [labels - parameters]
+        for way in self.ways:
+            reached = way.occupied * labels / len(self.pi)
+            if self.drawn.codes is None:  # fewer labels, drawn by row, leave most clusters some
+                reached = max(reached, min(way.occupied, labels))
+            limits.append(min(reached, way.count * growth) - 1)
+        return max(min(limits), 1)
 
     @cached_property
     def _excess(self) -> Array:
-        """`boost - 1`, raised for the degree of freedom that each of several strata's means takes."""
+        """`expansion - 1`, raised for the degree of freedom that each of several strata's means takes."""
         labels = self.strata.spread(self.strata.sum(np.ones((len(self.pi), 1))))
         lost = self.strata.count > 1 and self.is_adjusted
-        return (self.boost[:, None] - 1) * (np.sqrt(labels / np.maximum(labels - 1, 1)) if lost else 1)
+        return (self.expansion[:, None] - 1) * (np.sqrt(labels / np.maximum(labels - 1, 1)) if lost else 1)
 
 
-def _calibrated(boost: Array, strata: Grouping, sizes: Array) -> Array:
+def _calibrated(expansion: Array, strata: Grouping, sizes: Array) -> Array:
     """Hajek's weights: each label counts once for its own row, and shares its stratum's unlabelled rows."""
-    labels, excess = strata.sum(np.column_stack([np.ones(len(boost)), boost - 1])).T
-    return 1 + (boost - 1) * strata.spread((sizes - labels) / np.where(excess > 0, excess, np.inf))
+    labels, excess = strata.sum(np.column_stack([np.ones(len(expansion)), expansion - 1])).T
+    return 1 + (expansion - 1) * strata.spread((sizes - labels) / np.where(excess > 0, excess, np.inf))
 
 
 def _check(sample: Sample, ways: tuple[Grouping, ...], cov_type: str) -> None:

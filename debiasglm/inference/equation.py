@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
@@ -33,9 +34,19 @@ class Unlabeled:
         masked = [replace(rows, weight=mask) if (rows.weight == 1).all() else rows.times(mask) for rows in stack]
         return Unlabeled(masked, mask, block.clusters, block.stratum)
 
+    def terms(self, moment: Moment, scale: float, theta: Array, mean_gaps: Array) -> tuple[Array, Any]:
+        """What each unlabelled row adds to the equation at `theta`, and the Jacobian of their sum."""
+        shift = mean_gaps.T if self.stratum is None else mean_gaps.T.take(self.stratum, axis=1)
+        terms, jacobian = (shift * self.mask).T, 0.0
+        for rows in self.stack if scale else ():
+            scores, own = moment.scores_and_jacobian(rows.times(scale), theta)
+            terms += scores
+            jacobian = jacobian + own
+        return terms, jacobian
+
 
 @dataclass(frozen=True)
-class Prospects:
+class Predictive:
     """The values that the labelled rows might have had, from which a covariance learns of errors that none showed."""
 
     #: Each version of the rows, with each row's chance of it.
@@ -56,7 +67,7 @@ class Equation:
     #: Built when first needed, since PPI sets up several equations and solves one.
     unlabeled: Callable[[], Partitions[Unlabeled]] | None = None
     scale: float = 0.0
-    prospects: Prospects | None = None
+    predictive: Predictive | None = None
     #: Terms of pairs of labelled rows, which are weighted already, and how many units' influence each is part of.
     pairs: list[Rows] = field(default_factory=list)
     reach: float = 1.0
@@ -67,9 +78,8 @@ class Equation:
 
     @cached_property
     def labeled_stack(self) -> list[Rows]:
-        boost = self.design.boost
-        stand_in = [rows.times(self.scale * (1 - boost)) for rows in self.stand_in if self.scale]
-        return [*(rows.times(boost) for rows in self.truth), *stand_in, *self.pairs]
+        stand_in = (rows.times(self.scale) for rows in self.stand_in if self.scale)
+        return [*self.design.corrected(self.truth, stand_in), *self.pairs]
 
     def unlabeled_sum[Sum](self, function: Callable[[Unlabeled], Sum]) -> Sum:
         assert self.unlabeled is not None
@@ -84,6 +94,11 @@ class Equation:
     def gaps(self, theta: Array) -> Array:
         """`psi - m` on the labelled rows."""
         return self.moment.stacked_scores(self.truth, theta) - self.stand_in_scores(theta)
+
+    def gap_products(self, theta: Array, directions: Array) -> Array:
+        """The Jacobian of each labelled row's gap, times that row's own direction."""
+        stack = [*self.truth, *(rows.times(-self.scale) for rows in self.stand_in)]
+        return self.moment.stacked_products(stack, theta, directions)
 
     def evaluate(self, theta: Array, thinned: tuple[Partitions[Unlabeled], float] | None = None) -> tuple[Array, Array]:
         """The score and its Jacobian; roughly, if a share of the unlabelled rows is to stand for all."""

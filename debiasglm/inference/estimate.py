@@ -10,10 +10,11 @@ from scipy import sparse, special
 from statsmodels.stats.contrast import ContrastResults
 from statsmodels.tools.sm_exceptions import ValueWarning
 
-from debiasglm.arrays import Array
+from debiasglm.arrays import Array, ratio
 from debiasglm.errors import OptionError
 from debiasglm.formula.constraints import linear_constraint
 from debiasglm.inference.delta import linearize
+from debiasglm.inference.freedom import combined_df
 from debiasglm.inference.text_tables import Summary, estimates_table, flat_labels, inference_headers
 from debiasglm.options import check_alpha
 
@@ -266,16 +267,6 @@ class Estimate:
         return matrix, matrix @ self._values[read], wanted, covariance, df
 
 
-def combined_df(gradient: Array, variances: Array, df: Array) -> Array:
-    """For each row of weights, the harmonic mean of the values' df, weighted by their shares of its variance."""
-    least = df.min(initial=np.inf)
-    if (df == least).all():
-        return np.full(gradient.shape[:-1], least)
-    shares = np.square(gradient) * variances
-    combined = ratio(shares.sum(axis=-1), shares @ (1 / df))
-    return np.where(np.isnan(combined), least, combined)
-
-
 def p_values(statistic: Array, df: Any) -> Array:
     """Two-sided, from the t distribution; from the normal where `df` is infinite."""
     return np.asarray(2 * special.stdtr(df, -np.abs(statistic)))
@@ -289,12 +280,6 @@ def interval(estimate: Array, se: Array, df: Any, alpha: float) -> tuple[Array, 
         grid = np.linspace(1 / df.max(), 1 / df.min(), _MANY)
         critical = np.interp(1 / df, grid, -special.stdtrit(ratio(1, grid), alpha / 2))
     return estimate - critical * se, estimate + critical * se
-
-
-def ratio(top: Any, bottom: Any) -> Array:
-    """A quotient that is NaN, without a warning, where both are zero."""
-    with np.errstate(all="ignore"):
-        return np.divide(top, bottom)
 
 
 def _quadratic_form(matrix: Array, distance: Array, covariance: Array) -> tuple[float, int]:

@@ -39,7 +39,7 @@ class Learnt(LabelModel):
         layout, labeled = sample.layout, sample.labeled
         model, x = cls(layout, (), uses_design, linear_in_outcome), layout.true_x(labeled)
         # A label matters as far as it stands for unlabelled rows.
-        weight = labeled.weight * (1 if design.is_complete else design.boost - 1)
+        weight = labeled.weight * (1 if design.is_complete else design.expansion - 1)
         weight = weight * weight.sum() / (weight @ weight)
 
         def learner(target: Codebook) -> VariableLearner:

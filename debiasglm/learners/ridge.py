@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from debiasglm.arrays import Array
-from debiasglm.inference.covariance import left_out
 from debiasglm.inference.design import Grouping
+from debiasglm.inference.small_sample import left_out
 from debiasglm.inference.solver import solve_penalised
 from debiasglm.learners.choice import Choice
 from debiasglm.moments import Family, Rows

@@ -13,9 +13,9 @@ from debiasglm.inference.covariance import Sandwich, sandwich
 from debiasglm.inference.equation import Equation
 from debiasglm.inference.solver import MAXITER, NoRoot
 from debiasglm.inference.ties import Lattice
+from debiasglm.methods.adjustments import without_ratio_bias
 from debiasglm.methods.identification import check_family, check_labels, refuse_absorbed_terms
 from debiasglm.methods.regression import Regression
-from debiasglm.methods.unit_bias import without_ratio_bias
 from debiasglm.methods.within import Within
 from debiasglm.moments import Family
 from debiasglm.moments.instruments import TwoStage
@@ -73,7 +73,7 @@ class Fit:
 
     @property
     def df_resid(self) -> int:
-        return self.equation.design.df_resid(len(self.params))
+        return int(self.equation.design.df_resid(len(self.params)))
 
     def first_stage_f(self) -> dict[str, float]:
         """For each endogenous column, the robust F statistic of its instruments."""
@@ -108,7 +108,7 @@ def first_root(
 ) -> Fit:
     """Solve the first of some equations, each with its details, that has a root."""
     for plain, details in equations:
-        equation = without_ratio_bias(regression, plain)
+        equation = without_ratio_bias(plain, regression.sample)
         try:
             theta = equation.solve(*pilot, maxiter)
         except NoRoot as error:

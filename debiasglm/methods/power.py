@@ -42,11 +42,11 @@ class Forecast:
             return replace(forecast, full=reported)
         textbook = design if design.cov_type == "HAC" else replace(design, cov_type="HC0")
         plain = np.diag(
-            replace(fit, equation=replace(equation, design=textbook, prospects=None), lattice=None).cov_params
+            replace(fit, equation=replace(equation, design=textbook, predictive=None), lattice=None).cov_params
         )
         full = plain - replace(forecast, design=textbook)._noise(len(design.pi))
         # What rows share within a cluster shows only in pairs of labels, so the difference can fall too low.
-        full = np.maximum(full, np.minimum(design.boost @ np.square(forecast.true), plain) / 2)
+        full = np.maximum(full, np.minimum(design.expansion @ np.square(forecast.true), plain) / 2)
         inflation = reported / np.maximum(full + forecast._noise(len(design.pi)), 1e-300)
         return replace(forecast, full=full, inflation=inflation)
 
@@ -57,6 +57,9 @@ class Forecast:
         excess = (len(self.design.pi) / labels) ** _FADING
         return plain * (1 + (self.inflation - 1) * np.where(self.inflation < 1, min(excess, 1), excess))
 
+    def df(self, labels: float, rows: float) -> float:
+        return self.design.df_resid(self.true.shape[1], labels, rows)
+
     def _noise(self, labels: float) -> Array:
         nobs, now = self.design.nobs, len(self.design.pi)
         if labels >= nobs:
@@ -66,9 +69,9 @@ class Forecast:
 
     def _chances(self, labels: float) -> Array:
         """The present probabilities, all multiplied by what gives this many labels once they are capped at 1."""
-        inverse, now, nobs = np.sort(self.design.boost), len(self.design.pi), self.design.nobs
+        inverse, now, nobs = np.sort(self.design.expansion), len(self.design.pi), self.design.nobs
         # At each multiple that takes one more labelled row to 1, the labels that all rows would get.
         counts = np.cumsum(inverse) + inverse * np.arange(now - 1, -1, -1)
         # The labelled rows may stand for about, not exactly, all rows; that matters only as the last ones are labelled.
         wanted = labels + (counts[-1] - nobs) * (max(labels - now, 0) / max(nobs - now, 1)) ** 2
-        return np.minimum(np.interp(wanted, [0, *counts], [0, *inverse]) / self.design.boost, 1)
+        return np.minimum(np.interp(wanted, [0, *counts], [0, *inverse]) / self.design.expansion, 1)

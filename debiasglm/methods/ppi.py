@@ -119,7 +119,7 @@ def _tune(equation: Equation, theta: Array, most: float) -> tuple[float, float]:
     moment, design = equation.moment, equation.design
     noise = design.by_default().noise
     true, guessed = (noise(moment.stacked_scores(stack, theta)) for stack in (equation.truth, equation.stand_in))
-    metric = np.linalg.pinv(moment.spread(equation.truth[0].times(design.boost), theta), hermitian=True)
+    metric = np.linalg.pinv(moment.spread(equation.truth[0].times(design.expansion), theta), hermitian=True)
 
     def inner(left: Array, right: Array) -> float:
         return float(np.sum(metric * (left.T @ right)))

@@ -8,7 +8,7 @@ import numpy as np
 from debiasglm.arrays import Array
 from debiasglm.data.partitions import Partitions
 from debiasglm.inference.design import LabelDesign
-from debiasglm.inference.equation import Equation, Prospects, Unlabeled
+from debiasglm.inference.equation import Equation, Predictive, Unlabeled
 from debiasglm.learners.default import Learnt
 from debiasglm.learners.label_model import LabelModel, true_rows
 from debiasglm.moments import Family, Moment, Rows
@@ -52,7 +52,7 @@ class Regression:
 
         stand_in = model.held_out().stand_in(self.informed.labeled) if model else []
         parts = (self.truth, stand_in, cache(unlabeled), float(model is not None))
-        return Equation(self.moment, design or self.design, *parts, self._prospects(lambda rows: rows))
+        return Equation(self.moment, design or self.design, *parts, self._predictive(lambda rows: rows))
 
     def term_along(self, direction: Array) -> str:
         """The term whose part of the linear predictor changes most as the coefficients in the basis move this way."""
@@ -63,9 +63,9 @@ class Regression:
     def _informed(self, cov_type: str) -> Sample:
         return self.sample
 
-    def _prospects(self, transform: Callable[[Rows], Rows]) -> Prospects:
+    def _predictive(self, transform: Callable[[Rows], Rows]) -> Predictive:
         def versions() -> Iterator[tuple[Array | float, Rows]]:
             for scenario in self.learner.scenarios(self.informed.labeled, for_variance=True):
                 yield scenario.chance, transform(scenario.rows)
 
-        return Prospects(versions, lambda: self.learner.is_discrete)
+        return Predictive(versions, lambda: self.learner.is_discrete)

@@ -26,8 +26,8 @@ class DocumentForecast:
         if not sample.noise:
             return cls(fit, units, reported, 0 * reported)
         # To the units' own forecast, an estimated aggregate is the truth, so its noise is part of `full`.
-        boost, full = units.design.boost, units.full - _within_units(fit)
-        full = np.clip(full, np.minimum(boost @ np.square(units.guessed), units.full), units.full)
+        expansion, full = units.design.expansion, units.full - _within_units(fit)
+        full = np.clip(full, np.minimum(expansion @ np.square(units.guessed), units.full), units.full)
         return cls(fit, units, full, reported - full)
 
     def variance(self, labels: float, rows: float) -> Array:
@@ -40,14 +40,10 @@ class DocumentForecast:
             return self.units.variance(scaled * sample.nobs * rows / total, sample.nobs * rows / total)
         return self.full * total / rows + self.noise * (1 / labels - 1 / rows) / (1 / now - 1 / total)
 
-    def degrees_of_freedom(self, labels: float, rows: float) -> float:
-        """The labelled units, or their clusters, less the parameters."""
+    def df(self, labels: float, rows: float) -> float:
         design, (total, now) = self.units.design, self._counts
-        reached = min(len(design.pi) * labels / now, design.nobs * rows / total)
-        if design.is_complete:
-            reached = min(labels, design.nobs * rows / total)
-        clusters = [min(way.occupied * max(labels / now, 1), way.count * rows / total) - 1 for way in design.ways]
-        return max(min([reached - len(self.full), *clusters]), 1)
+        units, reached = design.nobs * rows / total, labels if design.is_complete else len(design.pi) * labels / now
+        return self.units.df(min(reached, units), units)
 
     @property
     def _counts(self) -> tuple[int, int]:
@@ -62,5 +58,5 @@ def _within_units(fit: Fit) -> Array:
     for rows in noise:
         ends = (replace(truth, x=truth.x + sign * rows.x, y=truth.y + sign * rows.y) for sign in (1, -1))
         slopes = np.subtract(*(equation.moment.scores(end, fit.theta) for end in ends)) @ to_params / 2
-        variance -= (equation.design.boost * rows.weight / truth.weight) @ np.square(slopes)
+        variance -= (equation.design.expansion * rows.weight / truth.weight) @ np.square(slopes)
     return variance * fit.regression.inflation

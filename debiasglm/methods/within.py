@@ -60,7 +60,7 @@ class Within(Regression):
     def equation(self, model: LabelModel | None, design: LabelDesign | None = None, rescaled: bool = False) -> Equation:
         design, block, truth = design or self.design, self._block, self.truth[0]
         scenarios = list(model.scenarios(block)) if model else [Scenario(1.0, truth, {})]
-        has_errors = not design.is_complete and design.boost.any()
+        has_errors = not design.is_complete and design.expansion.any()
         if self.family.is_linear:
             centring, pairs = self._linear(scenarios, design if has_errors else None, rescaled)
         else:
@@ -85,7 +85,7 @@ class Within(Regression):
             list(map(centre, model.held_out().stand_in(self.informed.labeled))) if model else [],
             cache(lambda: Partitions(unlabeled())),
             float(model is not None),
-            self._prospects(centre),
+            self._predictive(centre),
             pairs,
             # Leaving out a row whose partners are in other units removes their terms too.
             reach=1 if pairs and any(is_nested(self.effects.largest, codes) for codes in block.clusters) else 2,
@@ -107,7 +107,7 @@ class Within(Regression):
         elif design and not rescaled:
             # With a known design and a whole stand-in, the root ignores the outcome's centring. This one gives the
             # residuals of the fit with dummies.
-            y[labeled] += design.boost[:, None] * errors[-1]
+            y[labeled] = design.pseudo_outcomes(truth.net_outcome, y[labeled])
         offset = self.effects.project(y) + (0 if block.offset is None else block.offset)
         return Centring(columns_to_matrix([self.known_means, self.effects.project(x)]), offset), pairs
 
@@ -123,7 +123,7 @@ class Within(Regression):
         block, labeled = self._block, self._labeled
         totals = self.learner.mean(-1, block, block.x).copy()
         corrected = totals.copy()
-        corrected[labeled] += self.design.boost[:, None] * (self.truth[0].y - totals[labeled])
+        corrected[labeled] = self.design.pseudo_outcomes(self.truth[0].y, totals[labeled])
         totals += 1e-3 * totals.mean()
         for codes in self.effects.factors:
             labels = np.bincount(codes, block.labeled)

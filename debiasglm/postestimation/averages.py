@@ -8,13 +8,12 @@ from typing import Any, Protocol
 import numpy as np
 from scipy import linalg
 
-from debiasglm.arrays import Array
+from debiasglm.arrays import Array, ratio, summed
 from debiasglm.data.blocks import join, spans, take
 from debiasglm.data.partitions import Partitions, add
 from debiasglm.fitting.analysis import Analysis
 from debiasglm.fitting.record import FitRecord
-from debiasglm.inference.covariance import satterthwaite
-from debiasglm.inference.estimate import combined_df, ratio
+from debiasglm.inference.freedom import combined_df, df_of_shares, df_of_sum
 from debiasglm.learners.label_model import LabelModel
 from debiasglm.methods.fit import Fit
 from debiasglm.methods.regression import Regression
@@ -83,9 +82,7 @@ class Average:
             return covariance, df
         if record.use_t:
             squares = np.square(self.noise)
-            own, theirs = squares.sum(axis=0), np.diag(covariance)
-            own_df = np.maximum(satterthwaite(own, np.square(squares).sum(axis=0)), 1)
-            df = np.fmin(ratio((own + theirs) ** 2, own**2 / own_df + theirs**2 / df), df)
+            df = np.fmin(df_of_sum(squares.sum(axis=0), df_of_shares(squares), np.diag(covariance), df), df)
         cross = gradient @ (_sampling_moves(analysis.estimate).T @ self.noise)
         return covariance + self.noise.T @ self.noise + cross + cross.T, df
 
@@ -169,13 +166,12 @@ class Population:
             value, gradient, mass = sums([self.labeled()]) if whole else self.blocks.sum(lambda b: sums([observe(b)]))
             return Average(value / mass, gradient / mass)
 
-        # The stand-ins on the unlabelled rows, the labels, and the gaps that they stand for: the one correction.
         design, learner = regression.design, regression.learner
-        stack = [self.labeled(), *(rows.times(-1) for rows in stand_ins(learner.held_out(), self.labeled_block))]
+        truth, guesses = self.labeled(), list(stand_ins(learner.held_out(), self.labeled_block))
         others = self.blocks.sum(lambda block: sums(rows.times(~block.labeled) for rows in stand_ins(learner, block)))
-        value, gradient, mass = add(others, sums([stack[0], *(rows.times(design.boost - 1) for rows in stack)]))
-        gaps = reduce(add, (quantity.values(rows) * rows.weight[:, None] for rows in stack))
-        return Average(value / mass, gradient / mass, design.noise(gaps) / mass)
+        value, gradient, mass = add(others, sums(design.corrected([truth], guesses)))
+        true, *guessed = (quantity.values(rows) * rows.weight[:, None] for rows in (truth, *guesses))
+        return Average(value / mass, gradient / mass, design.noise(true - summed(guessed)) / mass)
 
 
 def _carrying(block: Block, columns: dict[str, Any], rows: slice | Array) -> Block:

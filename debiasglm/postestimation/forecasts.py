@@ -22,77 +22,59 @@ _MOST_ROWS = 10**15
 
 
 @dataclass(frozen=True)
-class Outlook:
+class Precision:
     """Forecasts for some of a fit's parameters."""
 
     forecast: Forecast | DocumentForecast
     chosen: Array
     use_t: bool
-    parameters: int
+    #: The fewest labels that the model can be fitted on.
+    fewest: int
 
     @classmethod
-    def of(cls, analysis: Analysis, terms: Any) -> Outlook:
+    def of(cls, analysis: Analysis, terms: Any) -> Precision:
         record, fit = analysis.record, analysis.estimate
         forecast = DocumentForecast.of(fit) if record.documents else Forecast.of(fit, record.fixed_lam)
-        return cls(forecast, positions(record, terms), record.use_t, len(record.params))
-
-    @property
-    def fewest(self) -> int:
-        """The fewest labels that the model can be fitted on."""
-        return self.parameters + 1
+        return cls(forecast, positions(record, terms), record.use_t, len(record.params) + 1)
 
     def se(self, labels: float, rows: float) -> Array:
         return np.sqrt(self.forecast.variance(labels, rows)[self.chosen])
 
     def power(self, labels: float, rows: float, effect: float, alpha: float) -> Array:
         """The chance that a two-sided test rejects zero, by the shifted t distribution."""
-        df = self._degrees_of_freedom(labels, rows)
+        df = self.forecast.df(labels, rows) if self.use_t else np.inf
         critical, distance = special.stdtrit(df, 1 - alpha / 2), abs(effect) / np.maximum(self.se(labels, rows), 1e-300)
         return np.asarray(special.stdtr(df, distance - critical) + special.stdtr(df, -distance - critical))
 
-    def _degrees_of_freedom(self, labels: float, rows: float) -> float:
-        if not self.use_t:
-            return np.inf
-        if isinstance(self.forecast, DocumentForecast):
-            return self.forecast.degrees_of_freedom(labels, rows)
-        design, by_rows = self.forecast.design, max(labels - self.parameters, 1)
-        if not design.ways:
-            return by_rows
-        clusters = min(design.ways, key=lambda way: way.count)
-        reached = clusters.occupied * labels / len(design.pi)
-        if design.drawn.codes is None:
-            reached = max(reached, min(clusters.occupied, labels))
-        return max(min(by_rows, reached - 1, clusters.count * rows / design.nobs - 1), 1)
-
 
 def power_table(analysis: Analysis, n_labeled: Any, n_total: Any, effect: Any, alpha: Any) -> pd.DataFrame:
-    outlook, rows = Outlook.of(analysis, None), total_rows(analysis.record, n_total)
+    precision, rows = Precision.of(analysis, None), total_rows(analysis.record, n_total)
     if n_labeled is None:
         n_labeled = np.unique(np.minimum(analysis.record.counts[1] * 2 ** np.arange(4), rows))
-    counts = [_count("n_labeled", count, outlook.fewest, rows) for count in one_or_more(n_labeled)]
+    counts = [_count("n_labeled", count, precision.fewest, rows) for count in one_or_more(n_labeled)]
     _check_test(effect, alpha)
-    values = [outlook.se(n, rows) if effect is None else outlook.power(n, rows, effect, alpha) for n in counts]
+    values = [precision.se(n, rows) if effect is None else precision.power(n, rows, effect, alpha) for n in counts]
     return pd.DataFrame(values, pd.Index(counts, name="n_labeled"), analysis.record.index(), dtype=float)
 
 
 def labels_needed(
     analysis: Analysis, term: Any, wanted: dict[str, Any], n_total: Any, label_cost: Any, llm_cost: Any
 ) -> Any:
-    outlook, rows = Outlook.of(analysis, term), total_rows(analysis.record, n_total)
-    goal = _goal(outlook, **wanted)
+    precision, rows = Precision.of(analysis, term), total_rows(analysis.record, n_total)
+    goal = _goal(precision, **wanted)
     if (label_cost is None) != (llm_cost is None):
         raise OptionError("Pass both label_cost= and llm_cost=, or neither.")
     if label_cost is None or llm_cost is None:
-        if count := least(lambda labels: goal(labels, rows), outlook.fewest, rows):
+        if count := least(lambda labels: goal(labels, rows), precision.fewest, rows):
             return count
     elif study := cheapest(
-        goal, outlook.fewest, n_total and rows, _positive("label_cost", label_cost), _positive("llm_cost", llm_cost)
+        goal, precision.fewest, n_total and rows, _positive("label_cost", label_cost), _positive("llm_cost", llm_cost)
     ):
         return pd.Series(study, ["n_labeled", "n_total", "cost"], dtype=object)
-    enough = cheapest(goal, outlook.fewest, None, 1, 1)
+    enough = cheapest(goal, precision.fewest, None, 1, 1)
     raise DataError(
         f"No number of labels is enough for {term!r}: the rows are the limit. With all {rows:,} labelled, its "
-        f"standard error would be {outlook.se(rows, rows).max():.3g}. "
+        f"standard error would be {precision.se(rows, rows).max():.3g}. "
         + (f"It takes {enough[1]:,} rows or more; plan for them with n_total=." if enough else "Ask for less.")
     )
 
@@ -159,17 +141,17 @@ def cheapest(
     return min((alone, alone, alone * label_cost), study(best.x), study(bounds[1]), key=lambda found: found[2])
 
 
-def _goal(outlook: Outlook, se: Any, effect: Any, power: Any, alpha: Any) -> Goal:
+def _goal(precision: Precision, se: Any, effect: Any, power: Any, alpha: Any) -> Goal:
     if (se is None) == (effect is None) or (se is not None and power is not None):
         raise OptionError("Pass either se=, or effect= with power= (0.8 by default).")
     _check_test(effect, alpha)
     if se is not None:
         most = _positive("se", se)
-        return lambda labels, rows: bool(outlook.se(labels, rows).max() <= most * (1 + 1e-9))
+        return lambda labels, rows: bool(precision.se(labels, rows).max() <= most * (1 + 1e-9))
     wanted = 0.8 if power is None else power
     if not (isinstance(wanted, Real) and alpha < wanted < 1):
         raise OptionError(f"power={power!r} must be a chance between alpha ({alpha}) and 1, such as 0.8.")
-    return lambda labels, rows: bool(outlook.power(labels, rows, effect, alpha).min() >= wanted)
+    return lambda labels, rows: bool(precision.power(labels, rows, effect, alpha).min() >= wanted)
 
 
 def _check_test(effect: Any, alpha: Any) -> None:

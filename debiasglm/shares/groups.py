@@ -11,8 +11,9 @@ import pandas as pd
 from debiasglm.arrays import Array
 from debiasglm.data.partitions import add
 from debiasglm.errors import OptionError
-from debiasglm.inference.covariance import LEARNER_FREEDOM, satterthwaite, steadied
 from debiasglm.inference.design import Grouping, LabelDesign
+from debiasglm.inference.freedom import satterthwaite
+from debiasglm.inference.small_sample import LEARNER_FREEDOM, steadied
 from debiasglm.learners.default import Learnt
 from debiasglm.reading import Block, Sample
 from debiasglm.shares.cells import Cells, Covariance, Totals
@@ -98,7 +99,7 @@ class GroupedLabels:
         )
         self.modelled = totals / self.mass
         #: How much of its group each label speaks for.
-        self.reach = self.design.boost * labeled.weight / self.mass[self.group, 0]
+        self.reach = self.design.expansion * labeled.weight / self.mass[self.group, 0]
         self.correction = cells.sums(self.group, self.reach[:, None] * (self.y - self.fitted))
 
     def _post_strata(self, part: Array, sizes: Array, stratum: Array) -> Array:

@@ -17,8 +17,9 @@ lazy from tqdm import tqdm
 from debiasglm.arrays import Array
 from debiasglm.errors import FewLabelsWarning, OptionError, listing, warn
 from debiasglm.inference.estimate import Estimate
+from debiasglm.inference.freedom import df_of_influences
 from debiasglm.statistic.imputed_rows import Copies, Imputer, stand_ins
-from debiasglm.statistic.replicates import Replicates, influence_df
+from debiasglm.statistic.replicates import Replicates
 from debiasglm.statistic.user_statistic import ROUNDING, Statistic, WeightedRows, aligned, refuse_unweighted, responding
 
 _MOST_REPLICATES = 256
@@ -76,7 +77,7 @@ def debiased(
         unseen = _half_an_error(truth, mixed, pi[labeled], index, total, random)
         influence = np.vstack([influence, unseen])
     count = int(has_label.sum())
-    df = np.minimum(influence_df(np.nan_to_num(influence)), min(count, len(replicates)) - 1)
+    df = np.minimum(df_of_influences(np.nan_to_num(influence)), min(count, len(replicates)) - 1)
     # An entry that no weight moves is a constant, such as the diagonal of a correlation matrix, or else unknown.
     unknown = np.isnan(points[0]) | (~responds & ~np.isclose(points[0], points[-1], rtol=ROUNDING, atol=0))
     if unknown.any():

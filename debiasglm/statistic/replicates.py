@@ -13,7 +13,6 @@ from scipy import linalg
 from debiasglm.arrays import Array
 
 _STEP = 0.5
-_FEWEST_DF = 3
 
 
 @dataclass(frozen=True)
@@ -43,10 +42,3 @@ class Replicates:
     def influences(self, values: Array) -> Array:
         """From a row of values for each replicate, the influence of each column's units. Their squares add up."""
         return self.signs[:, 1:].T @ (values - values[0]) / (len(self) * _STEP)
-
-
-def influence_df(influences: Array) -> Array:
-    """Satterthwaite's degrees of freedom for each column's sum of squares: few if a few units dominate it."""
-    squares = np.square(influences / np.maximum(np.abs(influences).max(axis=0), 1e-300))
-    df = 2 * squares.sum(axis=0) ** 2 / np.maximum(len(squares) * squares.var(axis=0), 1e-12)
-    return np.maximum(df, _FEWEST_DF)

@@ -100,8 +100,8 @@ class Draw:
             )
         # The pairs stand for exactly the weight of all pairs, however often they were labelled together.
         known = (weight * self.sizes * (self.sizes - 1.0)) @ (1 / np.square(divisors, dtype=float))
-        boost = weight[self.labeled] / (1 if self.labeled.all() else self.pi_unit[self.labeled])
-        scale = np.sqrt(known / np.einsum("u,ujj->j", boost, self._squares(1 / divisors[self.unit])[2]))
+        expansion = weight[self.labeled] / (1 if self.labeled.all() else self.pi_unit[self.labeled])
+        scale = np.sqrt(known / np.einsum("u,ujj->j", expansion, self._squares(1 / divisors[self.unit])[2]))
         return square - singles - pairs * np.outer(scale, scale)
 
     def _squares(self, values: Array) -> tuple[Array, Array, Array]:
