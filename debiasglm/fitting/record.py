@@ -61,6 +61,8 @@ class FitRecord:
     documents: tuple[int, int] | None = None
     #: Whether the documents' text was evidence.
     uses_text: bool = False
+    #: Whether the formula gives every cluster coefficients of its own.
+    has_own_effects: bool = False
 
     @classmethod
     def of(cls, call: Call, sample: Sample, fit: Fit) -> FitRecord:
@@ -105,6 +107,7 @@ class FitRecord:
             first_stage_f=fit.first_stage_f(),
             documents=sample.documents,
             uses_text=any(prediction.column == TEXT for prediction in layout.predictions),
+            has_own_effects=fit.sandwich.has_own_effects,
         )
 
     @property

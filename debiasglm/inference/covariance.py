@@ -1,17 +1,19 @@
 """The sandwich covariance of a root, and each coefficient's degrees of freedom."""
 
 from dataclasses import dataclass
-from operator import methodcaller
 from typing import Any
 
 import numpy as np
+from scipy import linalg
 from statsmodels.stats.sandwich_covariance import S_hac_simple
 
 from debiasglm.arrays import Array, cross_product, group_sums, summed
+from debiasglm.inference.clusters import own_effects
 from debiasglm.inference.design import Grouping
 from debiasglm.inference.equation import Equation, Unlabeled
-from debiasglm.inference.freedom import df_of_shares, satterthwaite
+from debiasglm.inference.freedom import df_of_shares, df_of_sum, satterthwaite
 from debiasglm.inference.small_sample import at_least, compared, left_out, steadied, with_pull
+from debiasglm.inference.terms import RowTerms
 
 #: The degrees of freedom that a variance gains if the labels are classes, whose spread follows from their chances.
 _CLASS_FREEDOM = 90.0
@@ -25,54 +27,64 @@ class Sandwich:
     covariance: Array
     inverse: Array
     df: Array
+    #: Whether every cluster has parameters of its own, whose variance the clusters cannot show.
+    has_own_effects: bool = False
 
 
 def sandwich(equation: Equation, theta: Array, contrasts: Array) -> Sandwich:
     """Infer for a root `theta`, of which the coefficients are the combinations in the rows of `contrasts`."""
-    design = equation.design
-    parts = _Terms(equation, theta)
-    axes = (contrasts @ parts.inverse).T
-    meats, dfs = zip(*(parts.meat(way, axes) for way in range(len(design.ways) or 1)), strict=True)
-    meat = meats[0]
-    if len(meats) > 1:
-        both = parts.meat_of_intersections()
-        meat = sum(meats) - both
+    meats = _Meats(equation, theta)
+    if not (owned := own_effects(equation.design, meats.terms.true)):
+        return _between_units(meats, contrasts)
+    # The scores of a cluster's own parameters add up to zero within it, so their variance must come from its rows.
+    own = linalg.orth(np.vstack(list(owned.values())).T, 1e-6)
+    inside = own @ np.linalg.solve(own.T @ meats.jacobian @ own, own.T @ meats.jacobian)
+    between = _between_units(meats, contrasts, np.eye(len(theta)) - meats.jacobian @ inside @ meats.inverse)
+    within = sandwich(equation.without_ways(list(owned)), theta, contrasts @ inside)
+    parts = between.covariance, inside @ within.covariance @ inside.T
+    first, second = (np.vecdot(contrasts @ part, contrasts) for part in parts)
+    return Sandwich(summed(parts), meats.inverse, np.fmax(df_of_sum(first, between.df, second, within.df), 1), True)
+
+
+def _between_units(meats: _Meats, contrasts: Array, kept: Array | None = None) -> Sandwich:
+    """From how independent rows or clusters differ, in the part of their terms that `kept` projects on."""
+    equation, design = meats.equation, meats.equation.design
+    bread = meats.inverse if kept is None else meats.inverse @ kept
+    axes = (contrasts @ bread).T
+    by_way, dfs = zip(*(meats.meat(way, axes) for way in range(len(design.ways) or 1)), strict=True)
+    meat = by_way[0]
+    if len(by_way) > 1:
+        both = meats.meat_of_intersections()
+        meat = sum(by_way) - both
         if design.is_adjusted or (np.vecdot(axes.T @ meat, axes.T) <= 0).any():
-            meat = at_least(meat, both)
+            meat = at_least(*(each if kept is None else kept @ each @ kept.T for each in (meat, both)))
     if design.cov_type == "HAC":
-        rows = parts.all_rows()[0]
+        rows = meats.terms.in_order(meats.labeled)[0]
         meat = meat + S_hac_simple(rows, design.maxlags) - rows.T @ rows
-        meat = at_least(meat, 0.01 * meats[0]) if design.is_adjusted else meat
+        meat = at_least(meat, 0.01 * by_way[0]) if design.is_adjusted else meat
     if equation.pull and design.is_adjusted:  # where the pull strains against the labels, it may be a bias
-        strain = equation.pull[0] @ (equation.pull[1] - theta)
+        strain = equation.pull[0] @ (equation.pull[1] - meats.theta)
         meat = meat + 2 * np.outer(strain, strain)
-    covariance = parts.inverse @ meat @ parts.inverse.T
+    covariance = bread @ meat @ bread.T
     df = np.clip(np.min(dfs, axis=0), 1, design.df_resid(len(contrasts)))
-    return Sandwich((covariance + covariance.T) / 2, parts.inverse, df)
+    return Sandwich((covariance + covariance.T) / 2, meats.inverse, df)
 
 
-class _Terms:
-    """The rows' terms in an equation at its root."""
+class _Meats:
+    """The middle of the sandwich under each way of clustering, and the inverse of the Jacobian."""
 
     def __init__(self, equation: Equation, theta: Array) -> None:
-        self.equation, self.theta = equation, theta
+        self.equation, self.theta, self.terms = equation, theta, RowTerms(equation, theta)
         design, moment = equation.design, equation.moment
-        self.fitted = equation.stand_in_scores(theta)
-        gaps = moment.stacked_scores(equation.truth, theta) - self.fitted
-        self.mean_gaps = design.mean_gaps(gaps)
-        self.base = self.fitted + (
-            equation.reach * moment.stacked_scores(equation.pairs, theta) if equation.pairs else 0
-        )
-        # Workers are sent this, so it holds none of the equation's rows.
-        self.unlabeled = methodcaller("terms", moment, equation.scale, theta, self.mean_gaps)
         self.spreads, jacobian = self._unlabeled_sums()
         jacobian = jacobian + moment.for_covariance().total(equation.labeled_stack, theta)[1]
-        self.inverse = np.linalg.inv(with_pull(jacobian, equation.pull[0]) if equation.pull else jacobian)
+        self.jacobian = with_pull(jacobian, equation.pull[0]) if equation.pull else jacobian
+        self.inverse = np.linalg.inv(self.jacobian)
         self.predictive = equation.predictive if design.is_adjusted and (design.expansion > 1).any() else None
         #: On a log or log-odds scale, the chances of classes settle a variance well even where a group has few labels.
         self.by_chances = bool(self.predictive and self.predictive.are_discrete() and not moment.is_linear)
         self.balance = self._balance(jacobian)
-        self.labeled = design.terms(self.base, gaps, self.mean_gaps, self.balance)
+        self.labeled = self.terms.labeled(self.terms.true, self.balance)
 
     def meat(self, way: int, axes: Array) -> tuple[Array, Array]:
         """The meat under one way of clustering, and the degrees of freedom along `axes`."""
@@ -96,20 +108,9 @@ class _Terms:
             df = np.minimum(df, by_labels)
         return meat, df
 
-    def all_rows(self) -> tuple[Array, list[Array]]:
-        """Every row's term in the table's order, and its clusters."""
-        equation = self.equation
-        if equation.design.is_complete and not equation.scale:
-            return self.labeled, [way.codes for way in equation.design.ways if way.codes is not None]
-        terms = self.unlabeled
-        gathered = equation.unlabeled_sum(lambda part: ([terms(part)[0]], [part.mask], *([c] for c in part.clusters)))
-        rows, mask, *clusters = map(np.concatenate, gathered)
-        rows[~mask] = self.labeled
-        return rows, clusters
-
     def meat_of_intersections(self) -> Array:
         """What two ways of clustering both count: the rows that share a cluster in each."""
-        rows, (first, second) = self.all_rows()
+        rows, (first, second) = self.terms.in_order(self.labeled)
         distinct, cells = np.unique(first.astype(np.int64) * (second.max() + 1) + second, return_inverse=True)
         totals = group_sums(rows, cells, len(distinct))
         return totals.T @ totals
@@ -137,7 +138,7 @@ class _Terms:
         counts = [way.count for way in equation.design.ways]
         if equation.design.is_complete and not equation.scale:
             return tuple(np.zeros((count, size)) for count in counts or [size]), 0.0
-        terms = self.unlabeled
+        terms = self.terms.unlabeled
 
         def sums(part: Unlabeled) -> tuple[tuple[Array, ...], Any]:
             values, jacobian = terms(part)
@@ -175,13 +176,12 @@ class _Terms:
         self, meat: Array, apart: Any, within: Any, units: Grouping, axes: Array
     ) -> tuple[Array, Array]:
         """The meat steadied by what the learner expects of each label, and the degrees of freedom of their noise."""
-        equation, design, predictive = self.equation, self.equation.design, self.predictive
+        equation, predictive = self.equation, self.predictive
         assert predictive is not None
         chances, versions = [], []
         for chance, rows in predictive.versions():
             chances.append(np.broadcast_to(chance, len(rows.x)))
-            gaps = equation.moment.scores(rows, self.theta) - self.fitted
-            versions.append(design.terms(self.base, gaps, self.mean_gaps, self.balance))
+            versions.append(self.terms.labeled(equation.moment.scores(rows, self.theta), self.balance))
         mean = summed(chance[:, None] * terms for chance, terms in zip(chances, versions, strict=True))
         totals = within + units.sum(mean)
         expected, shares = apart + totals.T @ totals, np.square(mean @ axes) * (units.codes is None)

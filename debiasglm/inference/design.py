@@ -151,7 +151,7 @@ class LabelDesign:
     def _excess(self) -> Array:
         """`expansion - 1`, raised for the degree of freedom that each of several strata's means takes."""
         labels = self.strata.spread(self.strata.sum(np.ones((len(self.pi), 1))))
-        lost = self.strata.count > 1 and self.is_adjusted
+        lost = self.strata.count > 1 and self.is_adjusted and self.calibrated
         return (self.expansion[:, None] - 1) * (np.sqrt(labels / np.maximum(labels - 1, 1)) if lost else 1)
 
 

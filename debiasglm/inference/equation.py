@@ -123,6 +123,16 @@ class Equation:
         """The equation with `vector - matrix @ theta` added."""
         return replace(self, adjustment=add(self.adjustment or (0, 0), (vector, matrix)))
 
+    def without_ways(self, dropped: list[int]) -> Equation:
+        """The same equation, with its rows no longer clustered in some of the ways."""
+        kept, parts = [way for way in range(len(self.design.ways)) if way not in dropped], self.unlabeled
+
+        def narrowed(part: Unlabeled) -> Unlabeled:
+            return replace(part, clusters=tuple(part.clusters[way] for way in kept))
+
+        design = replace(self.design, ways=tuple(self.design.ways[way] for way in kept))
+        return replace(self, design=design, unlabeled=parts and (lambda: parts().map(narrowed)))
+
     def pilot(self, stack: list[Rows]) -> tuple[Array, float]:
         """A fit to a version of the labelled rows that exists even if they are separated, and the solver's unit."""
         return rough_fit(self.moment, [rows.times(1 / self.design.pi) for rows in stack], self.truth[0])

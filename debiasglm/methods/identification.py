@@ -6,6 +6,7 @@ import numpy as np
 
 from debiasglm.arrays import Array
 from debiasglm.errors import DataError, IdentificationError, OptionError, listing
+from debiasglm.inference.clusters import own_directions
 from debiasglm.inference.equation import Equation, Unlabeled
 from debiasglm.methods.regression import Regression
 from debiasglm.methods.within import Within
@@ -93,36 +94,42 @@ def refuse_absorbed_terms(regression: Within) -> None:
 
 
 def refuse_lone_clusters(regression: Regression, equation: Equation) -> None:
-    """Raise if a term varies in one cluster only, as its effect is then that cluster's own noise."""
-    if not (equation.design.ways and equation.design.is_adjusted):
-        return
-    x = equation.truth[0].x
-    variances, axes = np.linalg.eigh(x.T @ x)
-    to_unit = axes / np.sqrt(np.maximum(variances, 1e-12 * variances[-1]))
-    x = x @ to_unit
-    for position, way in enumerate(equation.design.ways):
-        lone = {}
-        for cluster in np.flatnonzero(way.sum(np.vecdot(x, x)[:, None]) > 1 - 1e-8):
-            own = x[way.codes == cluster]
-            _, leverages, directions = np.linalg.svd(own, full_matrices=False)
-            if leverages[0] > 1 - 1e-8:
-                lone[int(cluster)] = to_unit @ directions[0]
-        if not lone or len(lone) == way.occupied >= _FEWEST_DUMMIES:
-            continue
-        for direction, share in zip(lone.values(), _shares_elsewhere(equation, position, lone), strict=True):
-            if share < 1e-8:
+    """Raise if a term varies in one cluster only, as its effect is then that cluster's own noise.
+
+    A term with columns for every cluster, such as their dummies or their trends, is a fixed effect and may stay.
+    """
+    for position, way in enumerate(equation.design.ways if equation.design.is_adjusted else ()):
+        own, effects = own_directions(equation.truth[0].x, way), set()
+        if len(own) == way.occupied >= _FEWEST_DUMMIES:
+            effects = _fixed_effects(regression, list(own.values()))
+        own = {cluster: each for cluster, each in own.items() if regression.terms_along(each) - effects}
+        for directions in _on_all_rows(own, equation, position):
+            if regression.terms_along(directions) - effects:
                 raise IdentificationError(
-                    f"The term {regression.term_along(direction)!r} varies in only one cluster of "
+                    f"The term {regression.term_along(directions, effects)!r} varies in only one cluster of "
                     f"{regression.informed.cluster_ids[position].name!r}, so its effect cannot be told from that "
                     "cluster's own noise. Drop or merge the term, or cluster at a finer level."
                 )
 
 
-def _shares_elsewhere(equation: Equation, way: int, lone: dict[int, Array]) -> Array:
-    """For each cluster's direction, the squares of the design along it on other clusters' unlabelled rows."""
-    clusters, directions = np.array(list(lone)), np.array(list(lone.values())).T
+def _fixed_effects(regression: Regression, own: list[Array]) -> set[str]:
+    """The terms that give every cluster its own directions, and those that serve as the baseline cluster's."""
+    design = regression.sample.layout.design
+    if len(set(map(len, own))) == 1:  # as with dummies that were made by hand, each a term
+        return set(design.terms)
+    variables = {term: set(design.formula.variables_of(*factors)) for term, factors in design.term_factors.items()}
+    in_all = set.intersection(*map(regression.terms_along, own))
+    return {term for term in variables if any(variables[term] <= variables[effect] for effect in in_all)}
 
-    def squares(part: Unlabeled) -> Array:
-        return np.sum(np.square(part.stack[0].x @ directions), axis=0, where=part.clusters[way][:, None] != clusters)
 
-    return equation.unlabeled_sum(squares) if equation.stand_in else np.zeros(len(lone))
+def _on_all_rows(own: dict[int, Array], equation: Equation, way: int) -> list[Array]:
+    """Those of the clusters' own directions along which other clusters' unlabelled rows are zero too."""
+
+    def squares(part: Unlabeled) -> dict[int, Array]:
+        outside = {g: part.stack[0].x @ each.T * (part.clusters[way] != g)[:, None] for g, each in own.items()}
+        return {cluster: values.T @ values for cluster, values in outside.items()}
+
+    if not (own and equation.stand_in):
+        return list(own.values())
+    found = {cluster: np.linalg.eigh(each) for cluster, each in equation.unlabeled_sum(squares).items()}
+    return [axes.T[sizes < 1e-8] @ own[cluster] for cluster, (sizes, axes) in found.items() if sizes[0] < 1e-8]

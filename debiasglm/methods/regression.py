@@ -1,6 +1,6 @@
 """A sample's regression: its moment, and its equation under any model of the labels."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from functools import cache, cached_property
 
 import numpy as np
@@ -54,11 +54,22 @@ class Regression:
         parts = (self.truth, stand_in, cache(unlabeled), float(model is not None))
         return Equation(self.moment, design or self.design, *parts, self._predictive(lambda rows: rows))
 
-    def term_along(self, direction: Array) -> str:
-        """The term whose part of the linear predictor changes most as the coefficients in the basis move this way."""
+    def term_along(self, directions: Array, apart_from: Collection[str] = ()) -> str:
+        """The column whose part of the index changes most as the coefficients in the basis move these ways."""
+        changes = self._changes(directions)
+        for term in apart_from:
+            changes[self.sample.layout.design.terms[term]] *= 1e-6
+        return self.sample.layout.names[int(np.argmax(changes))]
+
+    def terms_along(self, directions: Array) -> set[str]:
+        """All the formula's terms whose part changes."""
+        changes, terms = self._changes(directions), self.sample.layout.design.terms
+        return {term for term, span in terms.items() if (changes[span] > 1e-6 * changes.max()).any()}
+
+    def _changes(self, directions: Array) -> Array:
         columns = np.linalg.inv(self.basis)  # as long as the design's own
         spread = np.linalg.norm(columns[1:] if self.names[0] == "Intercept" and len(columns) > 1 else columns, axis=0)
-        return self.names[int(np.argmax(np.abs(np.atleast_2d(direction) @ self.basis.T).max(axis=0) * spread))]
+        return np.pad(np.abs(np.atleast_2d(directions) @ self.basis.T).max(axis=0) * spread, (self.hidden, 0))
 
     def _informed(self, cov_type: str) -> Sample:
         return self.sample

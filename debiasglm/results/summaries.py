@@ -114,6 +114,8 @@ def _notes(analysis: Analysis) -> Iterator[str]:
         yield from _prediction_notes(analysis.agreement)
     if record.use_t and (least := np.min(record.df)) < min(_FEW_DF, record.df_resid - 1):
         yield f"Some terms rest on few labels or clusters: their tests have down to {least:.1f} degrees of freedom."
+    if record.has_own_effects:
+        yield "Each cluster has coefficients of its own. Their standard errors take its rows as independent."
     if record.details.get("calibrated"):
         yield "The predictions were calibrated on the labelled rows."
     if record.uses_text:

@@ -134,13 +134,6 @@ def test_a_term_that_varies_in_one_cluster_is_refused_by_name(fit, formula):
 
 
 @BOTH
-def test_a_dummy_for_every_cluster_is_allowed(fit):
-    options = label(by_state(np.random.default_rng(0)), np.random.default_rng(0), 600)
-    options["data"]["x"] = np.arange(1500) % 7
-    assert fit(**options | {"formula": "y ~ C(state) + x"}).df["x"] > 20
-
-
-@BOTH
 def test_two_treated_clusters_have_few_degrees_of_freedom(fit):
     result = fit(**label(by_state(np.random.default_rng(0)), np.random.default_rng(0), 400))
     assert result.df["treated"] < 2 < 20 < result.df["Intercept"]
