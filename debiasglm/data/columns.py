@@ -132,19 +132,28 @@ def are_answers(values: Collection[Any]) -> bool:
 
 def look_up(values: Values, function: Callable[[Any], Any], missing: Any = np.nan, dtype: Any = None) -> Array:
     """A function of each row's value, computed once for each distinct value."""
-    if isinstance(values, pd.Categorical) and len(values.categories) <= min(len(values), 100):
-        codes, distinct = values.codes, values.categories  # a few unused categories cost less than finding them
-    else:
-        codes, distinct = pd.factorize(values)
+    codes, distinct = _codes(values, min(len(values), 100))  # a few unused values cost less than finding them
     return np.array([*map(function, distinct.tolist()), missing], dtype)[codes]
+
+
+def _codes(values: Values, most: float, sort: bool = False) -> tuple[Array, Any]:
+    """Each row's position among some values. If they are no more than `most`, not all need occur."""
+    if isinstance(values, pd.Categorical) and len(values.categories) <= most:
+        return values.codes, values.categories
+    if are_positions(values, min(most, len(values))):
+        return values, np.arange(int(values.max()) + 1)
+    return pd.factorize(values, sort)
+
+
+def are_positions(values: Values, count: float) -> bool:
+    """Whether values are whole numbers below `count`, for which a table is quicker than hashing."""
+    is_whole = isinstance(values, np.ndarray) and values.dtype.kind == "i" and len(values) > 0
+    return is_whole and values.min() >= 0 and values.max() < count
 
 
 def counts(values: Values) -> dict[Any, int]:
     """How often each value occurs, in the order of the categories if there are any."""
-    if isinstance(values, pd.Categorical):
-        codes, distinct = values.codes, values.categories
-    else:
-        codes, distinct = pd.factorize(values, sort=True)
+    codes, distinct = _codes(values, np.inf, sort=True)
     times = np.bincount(np.add(codes, 1, dtype=np.intp), minlength=len(distinct) + 1)[1:]
     return dict(zip(distinct[times > 0].tolist(), times[times > 0].tolist(), strict=True))
 

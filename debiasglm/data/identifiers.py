@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from debiasglm.arrays import Array
-from debiasglm.data.columns import Values, as_text
+from debiasglm.data.columns import Values, are_positions, as_text
 from debiasglm.errors import DataError, listing
 
 
@@ -21,11 +21,6 @@ def crossed(parts: list[tuple[Values, Array]]) -> pd.Categorical:
     return pd.Categorical(names)[combined]
 
 
-def _are_small(values: Values) -> bool:
-    """Whether ids are whole numbers that could be positions among the rows."""
-    return values.dtype.kind == "i" and len(values) > 0 and values.min() >= 0 and values.max() < len(values)
-
-
 @dataclass(frozen=True)
 class Distinct:
     """The ids in some parts of a table."""
@@ -36,7 +31,8 @@ class Distinct:
     def of(cls, values: Values) -> Distinct:
         if isinstance(values, pd.Categorical):
             return cls(values.categories[np.flatnonzero(np.bincount(values.codes))].infer_objects())
-        return cls(pd.Index(np.flatnonzero(np.bincount(values)) if _are_small(values) else pd.unique(values)))
+        is_small = are_positions(values, len(values))
+        return cls(pd.Index(np.flatnonzero(np.bincount(values)) if is_small else pd.unique(values)))
 
     def __add__(self, other: Distinct) -> Distinct:
         return Distinct(self.ids.append(other.ids).unique())
@@ -59,7 +55,7 @@ class Identifiers:
 
     def codes(self, values: Values) -> Array:
         """The position of each row's id."""
-        if _are_small(values):  # a table of positions is quicker than hashing
+        if are_positions(values, len(values)):
             return self._positions(pd.RangeIndex(values.max() + 1))[values]
         if not isinstance(values, pd.Categorical):
             return self._positions(pd.Index(values, copy=False))

@@ -37,9 +37,9 @@ class Unlabeled:
     def terms(self, moment: Moment, scale: float, theta: Array, mean_gaps: Array) -> tuple[Array, Any]:
         """What each unlabelled row adds to the equation at `theta`, and the Jacobian of their sum."""
         shift = mean_gaps.T if self.stratum is None else mean_gaps.T.take(self.stratum, axis=1)
-        terms, jacobian = (shift * self.mask).T, 0.0
+        terms, jacobian = np.multiply(shift, self.mask, out=None if self.stratum is None else shift).T, 0.0
         for rows in self.stack if scale else ():
-            scores, own = moment.scores_and_jacobian(rows.times(scale), theta)
+            scores, own = moment.scores_and_jacobian(rows if scale == 1 else rows.times(scale), theta)
             terms += scores
             jacobian = jacobian + own
         return terms, jacobian

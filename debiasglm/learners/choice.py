@@ -57,9 +57,6 @@ class Choice(Moment):
         each[:, 0] = log_shares - log_shares.mean()
         return np.concatenate([each.ravel(), np.zeros(self.shared)]), np.sqrt(self.classes)
 
-    def coefficients(self, theta: Array, basis: Array) -> tuple[Array, Array]:
-        return theta, np.eye(len(theta))
-
     @cached_property
     def _diagonal_blocks(self) -> tuple[Array, Array]:
         positions = np.arange(self.classes * self.own).reshape(self.classes, self.own)

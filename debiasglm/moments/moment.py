@@ -54,9 +54,9 @@ class Moment(ABC):
     def start(self, rows: Rows) -> tuple[Array, float]:
         """Parameters to start from, and the size of a large change in them."""
 
-    @abstractmethod
     def coefficients(self, theta: Array, basis: Array) -> tuple[Array, Array]:
         """What to report if the rows' `x` is the design times `basis`, and its derivative in `theta`."""
+        return theta, np.eye(len(theta))
 
     def sums(self, rows: Rows, theta: Array) -> tuple[Array, Array]:
         """The summed score and Jacobian."""

@@ -2,21 +2,23 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
 
 from debiasglm.arrays import Array
-from debiasglm.data.partitions import add
 from debiasglm.errors import OptionError
 from debiasglm.inference.design import Grouping, LabelDesign
+from debiasglm.inference.equation import Equation, Unlabeled
 from debiasglm.inference.freedom import satterthwaite
+from debiasglm.inference.grouped import Cells, Covariance, Totals, grouped_sandwich
 from debiasglm.inference.small_sample import LEARNER_FREEDOM, steadied
 from debiasglm.learners.default import Learnt
+from debiasglm.moments import Rows
+from debiasglm.moments.shares import Share
 from debiasglm.reading import Block, Sample
-from debiasglm.shares.cells import Cells, Covariance, Totals
 from debiasglm.shares.proportions import wilson
 
 MOST_GROUPS = 1_000_000
@@ -83,24 +85,32 @@ class GroupedLabels:
 
         design, part = LabelDesign.of(sample), coder.part(labeled)
         self.group = self.group_of[part]
-        self.stratum_of = self._post_strata(part, sizes.sums[:, 0], sizes.keys % coder.strata)
-        rows = np.bincount(self.stratum_of, sizes.sums[:, 0])
-        self.design = design.post_stratified(Grouping(self.stratum_of[part], len(rows)), rows)
+        stratum_of = self._post_strata(part, sizes.sums[:, 0], sizes.keys % coder.strata)
+        rows = np.bincount(stratum_of, sizes.sums[:, 0])
+        self.design = design.post_stratified(Grouping(stratum_of[part], len(rows)), rows)
         self.rows = np.bincount(self.group_of, sizes.sums[:, 0])
 
-        expected, self.held_out = expectations(sample, design)
-        self.y, self.fitted = sample.labels, expected(labeled)
-        self.blocks = sample.blocks.map(lambda block: (block, coder.part(block), expected(block)))
-        cells, group_of = self.cells, self.group_of
-        totals, self.mass = self.blocks.sum(
-            lambda each: tuple(
-                cells.sums(group_of[each[1]], v) for v in (each[0].weight[:, None] * each[2], each[0].weight)
-            )
+        (expected, held_out), group_of = expectations(sample, design), self.group_of
+
+        def unlabeled(block: Block) -> Unlabeled:
+            part = coder.part(block)
+            stand_in = Rows(group_of[part], expected(block), block.weight)
+            return Unlabeled.of([stand_in], replace(block, stratum=stratum_of[part]))
+
+        blocks, share = sample.blocks.map(unlabeled), Share(self.cells.groups)
+        truth, self.fitted, held = (
+            Rows(self.group, y, labeled.weight) for y in (sample.labels, expected(labeled), held_out)
         )
+        self.equation = Equation(share, self.design, [truth], [held], lambda: blocks, 1.0)
+        #: The equation that takes the learner at its word.
+        self._by_learner = replace(self.equation, truth=[self.fitted], stand_in=[self.fitted])
+        totals, self.mass = self._by_learner.evaluate(share.start(truth)[0])
         self.modelled = totals / self.mass
+        # The estimate corrects the learner that saw every label; only its variance needs the held-out one.
+        change = self.design.pseudo_outcomes(truth.y, self.fitted.y) - self.fitted.y
+        self.correction = self.cells.sums(self.group, labeled.weight[:, None] * change) / self.mass
         #: How much of its group each label speaks for.
         self.reach = self.design.expansion * labeled.weight / self.mass[self.group, 0]
-        self.correction = cells.sums(self.group, self.reach[:, None] * (self.y - self.fitted))
 
     def _post_strata(self, part: Array, sizes: Array, stratum: Array) -> Array:
         """The parts whose labels stand for them alone. In a group with a thin one, all are taken together."""
@@ -124,38 +134,9 @@ class GroupedLabels:
             counts.append((units, np.maximum(satterthwaite(first, second), 1)))
         return counts
 
-    def covariance(self, centre: Array, shifts: Array, labeled_terms: Array) -> Covariance:
-        """Of group means in which an unlabelled row counts as its expectation plus its stratum's shift."""
-        cells, group_of, centre, shifts = self.cells, self.group_of, centre[self.group_of], shifts[self.stratum_of]
-        sizes = [*map(len, self.sample.cluster_ids), cells.groups]
-
-        def summary(block: Block, group: Array, terms: Array) -> Covariance | Totals:
-            if not block.clusters:
-                return cells.squares(group, terms)
-            return Totals.of(np.ravel_multi_index((*block.clusters, group), sizes), terms)
-
-        def unlabeled(each: tuple[Block, Array, Array]) -> Covariance | Totals:
-            block, part, expected = each
-            terms = expected.T - centre.T.take(part, axis=1)  # a row per class, which is faster with few classes
-            terms *= block.weight
-            terms += shifts.T.take(part, axis=1)
-            terms[:, block.labeled] = 0
-            return summary(block, group_of.take(part), terms.T)
-
-        total = add(self.blocks.sum(unlabeled), summary(self.sample.labeled, self.group, labeled_terms))
-        if not isinstance(total, Totals):
-            return cells.scaled(total, self.mass[:, 0] ** -2.0)
-        *clusters, group = np.unravel_index(total.keys, sizes)
-        sums = total.sums / self.mass[group]
-        ways = [
-            cells.scaled(cells.cluster_squares(codes, group, sums), 1 + 1 / df)
-            for codes, (_, df) in zip(clusters, self.counts, strict=True)
-        ]
-        if len(ways) == 1:
-            return ways[0]
-        # Taking the twice-counted part out as a share of each group's variance leaves a valid covariance.
-        both, twice = ways[0] + ways[1], cells.trace(cells.squares(group, sums))
-        return cells.scaled(both, np.maximum(cells.trace(both) - twice, twice) / np.maximum(cells.trace(both), 1e-300))
+    def covariance(self, shares: Array, equation: Equation | None = None) -> Covariance:
+        dfs = [df for _, df in self.counts]
+        return grouped_sandwich(equation or self.equation, shares, self.cells, self.mass, dfs)
 
     @cached_property
     def units(self) -> tuple[Array, Array]:
@@ -166,23 +147,21 @@ class GroupedLabels:
     @cached_property
     def modelled_covariance(self) -> Covariance:
         """That of the groups' mean expectations, had other rows been drawn from the population."""
-        terms = self.sample.labeled.weight[:, None] * (self.fitted - self.modelled[self.group])
-        return self.covariance(self.modelled, np.zeros((self.design.strata.count, self.cells.classes)), terms)
+        return self.covariance(self.modelled, self._by_learner)
 
     @cached_property
     def label_variances(self) -> Array:
         """The mean variance of a class's indicator under the learner."""
-        cells, group_of = self.cells, self.group_of
+        share, zero = self.equation.moment, 0 * self.modelled
 
-        def sums(each: tuple[Block, Array, Array]) -> Array:
-            block, part, expected = each
-            return cells.sums(group_of[part], block.weight[:, None] * expected * (1 - expected))
+        def sums(rows: Rows) -> Array:
+            return share.sums(replace(rows, y=rows.y * (1 - rows.y)), zero)[0]
 
-        return self.blocks.sum(sums) / self.mass
+        return (sums(self.fitted) + self.equation.unlabeled_sum(lambda part: sums(part.stack[0]))) / self.mass
 
     @cached_property
     def unseen(self) -> Array:
-        return self.cells.sums(self.group, self.y) == 0
+        return self.cells.sums(self.group, self.sample.labels) == 0
 
 
 def _refuse_huge(cells: Cells, is_dense: bool) -> None:
@@ -202,15 +181,13 @@ def on_simplex(shares: Array) -> Array:
 def separate_shares(grouped: GroupedLabels) -> Shares:
     """Each group's shares by its own labels."""
     cells, design, group, reach = grouped.cells, grouped.design, grouped.group, grouped.reach
-    weight, corrected = grouped.sample.labeled.weight[:, None], grouped.modelled + grouped.correction
-    stand_ins, gaps = weight * (grouped.held_out - corrected[group]), weight * (grouped.y - grouped.held_out)
-    mean_gaps = design.mean_gaps(gaps)
-    observed = grouped.covariance(corrected, mean_gaps, design.terms(stand_ins, gaps, mean_gaps))
+    corrected = grouped.modelled + grouped.correction
+    observed = grouped.covariance(corrected)
     (units, df), variance = grouped.units, cells.variances(observed)
     size, unknown = 1 / np.maximum(cells.sums(group, reach**2)[:, 0], 1e-12), units < 2
     if not design.is_complete:
         # Few labels may show too few errors. A group's may also be more than the learner expects, so only raise.
-        doubt = grouped.fitted * (1 - grouped.fitted)
+        doubt = grouped.fitted.y * (1 - grouped.fitted.y)
         noise, fourth = (cells.sums(group, reach[:, None] ** power * doubt) for power in (2, 4))
         expected = noise + cells.variances(grouped.modelled_covariance)
         variance = steadied(variance, expected, noise**2 / np.maximum(fourth, 1e-300), is_reliable=False)

@@ -13,7 +13,7 @@ from scipy import special
 
 from debiasglm.arrays import Array
 from debiasglm.errors import OptionError
-from debiasglm.shares.cells import Totals
+from debiasglm.inference.grouped import Totals
 from debiasglm.shares.groups import GroupedLabels, Shares, on_simplex
 from debiasglm.shares.proportions import beta_limits
 
@@ -117,7 +117,7 @@ def pooled_shares(grouped: GroupedLabels) -> Shares:
 def _design_effect(grouped: GroupedLabels, expected: Array) -> float:
     """The noise that the corrections show over what the learner expects, which clusters and uneven `pi` change."""
     cells, group, reach, labeled = grouped.cells, grouped.group, grouped.reach[:, None], grouped.sample.labeled
-    gaps = grouped.y - grouped.held_out
+    gaps = grouped.sample.labels - grouped.equation.stand_in[0].y
     gaps = reach * (gaps - cells.sums(group, reach * gaps)[group])
     codes = labeled.clusters[0] if labeled.clusters else np.arange(len(labeled))
     totals = Totals.of(codes * cells.groups + group, np.column_stack([reach, gaps]))

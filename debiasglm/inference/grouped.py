@@ -1,5 +1,6 @@
-"""Covariances of a table with a row per group and a column per class, from the influences of the data's rows."""
+"""The sandwich where each row belongs to one group's equation. It is sparse, as groups may number a million."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,6 +9,9 @@ import pandas as pd
 from scipy import sparse
 
 from debiasglm.arrays import Array, group_sums
+from debiasglm.data.partitions import add
+from debiasglm.inference.equation import Equation
+from debiasglm.inference.terms import RowTerms
 
 #: A sparse matrix with a row and a column for each cell, the classes of a group side by side.
 type Covariance = Any
@@ -95,3 +99,32 @@ class Cells:
         columns = group[:, None] * self.classes + np.arange(self.classes)
         where = np.repeat(rows, self.classes), columns.ravel()
         return sparse.coo_array((values.ravel(), where), shape=(rows.max() + 1, self.groups * self.classes))
+
+
+def grouped_sandwich(equation: Equation, theta: Array, cells: Cells, mass: Array, dfs: list[Array]) -> Covariance:
+    """Of the shares `theta`, whose Jacobian is `mass`. `dfs` has the groups' degrees of freedom in each way."""
+    terms, ways = RowTerms(equation, theta), equation.design.ways
+    sizes, unlabeled = [*(way.count for way in ways), cells.groups], terms.unlabeled
+
+    def summary(clusters: Sequence[Array | None], group: Array, values: Array) -> Covariance | Totals:
+        if not clusters:
+            return cells.squares(group, values)
+        return Totals.of(np.ravel_multi_index((*clusters, group), sizes), values)
+
+    total = add(
+        equation.unlabeled_sum(lambda part: summary(part.clusters, part.stack[0].x, unlabeled(part)[0])),
+        summary([way.codes for way in ways], equation.truth[0].x, terms.labeled(terms.true)),
+    )
+    if not ways:
+        return cells.scaled(total, mass[:, 0] ** -2.0)
+    *clusters, group = np.unravel_index(total.keys, sizes)
+    moves = total.sums / mass[group]
+    by_way = [
+        cells.scaled(cells.cluster_squares(codes, group, moves), 1 + 1 / df)
+        for codes, df in zip(clusters, dfs, strict=True)
+    ]
+    if len(by_way) == 1:
+        return by_way[0]
+    # Taking the twice-counted part out as a share of each group's variance leaves a valid covariance.
+    both, twice = by_way[0] + by_way[1], cells.trace(cells.squares(group, moves))
+    return cells.scaled(both, np.maximum(cells.trace(both) - twice, twice) / np.maximum(cells.trace(both), 1e-300))
