@@ -1,20 +1,17 @@
 """The fitting functions."""
 
 import inspect
-import sys
-from collections import ChainMap
 from collections.abc import Callable, Mapping
-from typing import Any, TypeVar
+from typing import Any
 
-from debiasglm.errors import OptionError, suggestion
+from debiasglm.errors import OptionError
 from debiasglm.fitting.analysis import Analysis
 from debiasglm.fitting.call import Call, covariance_type
 from debiasglm.methods.dsl import DSL
 from debiasglm.methods.ppi import PPI
+from debiasglm.options import caller_namespace, refuse_unknown
 from debiasglm.reading import Spec
 from debiasglm.results import DebiasedResults
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 _SHARED_PARAMETERS = """\
 formula : str
@@ -162,7 +159,7 @@ def ppi_glm(
     True
     """
     arguments = dict(locals())
-    _refuse_unknown(ppi_glm, unknown)
+    refuse_unknown(ppi_glm, unknown, _ELSEWHERE)
     return _fit(PPI(lam), arguments, caller_namespace(eval_env))
 
 
@@ -228,27 +225,8 @@ def dsl_glm(
     True
     """
     arguments = dict(locals())
-    _refuse_unknown(dsl_glm, unknown)
+    refuse_unknown(dsl_glm, unknown, _ELSEWHERE)
     return _fit(DSL(learner, seed), arguments, caller_namespace(eval_env))
-
-
-def caller_namespace(eval_env: Any = None) -> Mapping[str, Any]:
-    """The variables of whoever called the public function that calls this, or those that `eval_env` names."""
-    if isinstance(namespace := getattr(eval_env, "namespace", eval_env), Mapping) or hasattr(eval_env, "namespace"):
-        return namespace
-    if not isinstance(eval_env, int | None):
-        raise OptionError(f"eval_env={eval_env!r} must be a number of calling frames, or a dict of names.")
-    if eval_env == -1:  # statsmodels' clean environment
-        return {}
-    frame = sys._getframe(2 + (eval_env or 0))
-    return ChainMap(frame.f_locals, frame.f_globals)
-
-
-def _refuse_unknown(function: Callable[..., Any], unknown: dict[str, Any]) -> None:
-    for name in unknown:
-        nearest = suggestion(name, inspect.signature(function).parameters)
-        advice = f" {_ELSEWHERE[name]}" if name in _ELSEWHERE else nearest
-        raise OptionError(f"{function.__name__} has no option {name!r}.{advice}")
 
 
 def _fit(method: PPI | DSL, arguments: dict[str, Any], namespace: Mapping[str, Any]) -> DebiasedResults:

@@ -10,6 +10,7 @@ lazy import narwhals as nw
 
 from debiasglm.arrays import Array
 from debiasglm.coding.spellings import cells, loose
+from debiasglm.data.columns import flags
 from debiasglm.data.source import Source
 from debiasglm.errors import DataError, OptionError, listing, rows
 from debiasglm.options import one_or_more
@@ -74,7 +75,7 @@ class CodedCorpus:
         frame = source.frame(names + ([source.require("labeled", marks)] if isinstance(marks, str) else []))
         if frame.empty:
             raise DataError("The data has no rows.")
-        drawn = _marked(frame[marks]) if isinstance(marks, str) else np.ones(len(frame), bool) if marks else None
+        drawn = flags(frame[marks]) if isinstance(marks, str) else np.ones(len(frame), bool) if marks else None
         variables = {name: classes or _declared(source, frame, name) for name, classes in variables.items()}
         return cls(source, frame, id, variables, drawn)
 
@@ -96,7 +97,9 @@ class CodedCorpus:
         """Each row's position among the labels that the table already has, or -1, and those labels."""
         if name not in self.frame:
             return np.full(len(self.frame), -1), []
-        return _coded(self.frame[name])
+        codes, distinct = pd.factorize(self.frame[name])
+        recode, values = pd.factorize(pd.Series(cells(pd.Series(distinct)), dtype=object))
+        return np.append(recode, -1)[codes], values.tolist()
 
     def with_labels(self, labels: dict[str, tuple[Array, list[Any]]]) -> Any:
         """A copy of the table, of the same kind, with some columns in the form that `labels` returns."""
@@ -119,22 +122,6 @@ class CodedCorpus:
         is_enum = values == self.variables[name] and isinstance(values[0], str)
         known = [*pd.Series(values).tolist(), None]
         return nw.new_series(name, known, nw.Enum(values) if is_enum else None, backend="polars")[codes % len(known)]
-
-
-def _coded(column: pd.Series) -> tuple[Array, list[Any]]:
-    codes, distinct = pd.factorize(column)
-    recode, values = pd.factorize(pd.Series(cells(pd.Series(distinct)), dtype=object))
-    return np.append(recode, -1)[codes], values.tolist()
-
-
-def _marked(column: pd.Series) -> Array:
-    codes, values = _coded(column)
-    if strays := [value for value in values if loose(value) not in (0, 1)]:
-        raise DataError(
-            f"Column {column.name!r} should mark the drawn rows with 1 or True, but holds {listing(strays)}. "
-            "Name the right column with labeled=."
-        )
-    return np.array([*(loose(value) == 1 for value in values), False])[codes]
 
 
 def _declared(source: Source, frame: pd.DataFrame, name: str) -> list[Any] | None:

@@ -217,3 +217,22 @@ def concatenate(pieces: list[Values]) -> Values:
     if all(isinstance(piece, np.ndarray) for piece in pieces):
         return np.concatenate(pieces)
     return clean(pd.concat(map(pd.Series, pieces), ignore_index=True))[0]
+
+
+def flags(column: pd.Series) -> Array:
+    """A column of yes and no. A blank is a no, as when only the chosen rows were ticked."""
+    values, gaps = clean(column)
+    said = numbers_or_nan(values, answer_key) if isinstance(values, pd.Categorical) else values
+    marked = (said == 1) & ~gaps
+    unclear = ~(marked | gaps | (said == 0))
+    if unclear.any():
+        raise DataError(
+            f"Column {column.name!r} marks the labelled rows and must be 1/0 or true/false, but has "
+            f"{listing(pd.unique(values[unclear]))} on {rows(unclear.sum())}. Recode it."
+        )
+    return marked
+
+
+def are_filled(columns: Iterable[pd.Series]) -> Array:
+    """The mask of the rows that have a value in every one of some columns."""
+    return ~np.logical_or.reduce([clean(column)[1] for column in columns])

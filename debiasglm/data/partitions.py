@@ -3,14 +3,11 @@
 from collections.abc import Callable, Iterable, Iterator
 from functools import reduce
 from itertools import chain
-from typing import Any, TypeVar
+from typing import Any
 
 lazy import dask
 
 from debiasglm.errors import OptionError
-
-Part = TypeVar("Part")
-Result = TypeVar("Result")
 
 MOST_CACHED = 2**30  # bytes, over all workers
 _THINNING = 12
@@ -44,15 +41,15 @@ class Partitions[Part]:
         """The same parts, which take about `size` bytes, computed once and for all if that is little enough."""
         return self
 
-    def split(self, function: Callable[[Part], Iterable[Result]]) -> Partitions[Result]:
+    def split[Result](self, function: Callable[[Part], Iterable[Result]]) -> Partitions[Result]:
         """Replace each part by any number of new ones."""
         return Partitions(result for part in self.parts for result in function(part))
 
-    def map(self, function: Callable[[Part], Result]) -> Partitions[Result]:
+    def map[Result](self, function: Callable[[Part], Result]) -> Partitions[Result]:
         """Replace each part by a new one."""
         return self.split(lambda part: [function(part)])
 
-    def sum(self, function: Callable[[Part], Result]) -> Result:
+    def sum[Result](self, function: Callable[[Part], Result]) -> Result:
         """Summarise each part and `add` the summaries, in the order of the rows."""
         return reduce(add, map(function, self.parts))
 
@@ -62,7 +59,7 @@ class Partitions[Part]:
         return (Partitions(some), len(some) / len(self.parts)) if len(some) > 1 else None
 
 
-class LazyPartitions(Partitions[Part]):
+class LazyPartitions[Part](Partitions[Part]):
     """The partitions of a Dask frame. Unless `cached`, each `sum` reads them again, one to a task."""
 
     in_memory = False
@@ -73,7 +70,7 @@ class LazyPartitions(Partitions[Part]):
     def __iter__(self) -> Iterator[Part]:
         raise OptionError("This needs all rows in memory, so it cannot run on a Dask frame. Pass data.compute().")
 
-    def split(self, function: Callable[[Part], Iterable[Result]]) -> Partitions[Result]:
+    def split[Result](self, function: Callable[[Part], Iterable[Result]]) -> Partitions[Result]:
         return LazyPartitions(self.delayed, (*self.steps, function))
 
     def __len__(self) -> int:
@@ -87,7 +84,7 @@ class LazyPartitions(Partitions[Part]):
     def thinned(self) -> None:
         """A partition is too large a piece of a sorted table to stand for the others."""
 
-    def sum(self, function: Callable[[Part], Result]) -> Result:
+    def sum[Result](self, function: Callable[[Part], Result]) -> Result:
         totals = self._tasks(function)
         while len(totals) > 1:
             totals = [dask.delayed(_total)(*totals[i : i + _FAN_IN]) for i in range(0, len(totals), _FAN_IN)]

@@ -21,7 +21,7 @@ from debiasglm.methods.identification import refuse_lone_clusters
 from debiasglm.methods.regression import Regression
 from debiasglm.moments import Family
 from debiasglm.reading.coding import Coding
-from debiasglm.reading.layout import new_matrix
+from debiasglm.reading.matrices import new_matrix
 
 #: A baseline's parameters and standard errors, or the reason that it has none.
 Baseline = tuple[Array, Array] | str

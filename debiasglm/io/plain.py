@@ -16,6 +16,8 @@ import numpy as np
 import pandas as pd
 from statsmodels.genmod import families
 
+from debiasglm.moments.glm import have_one_variance
+
 Frozen = tuple[Any, ...]
 
 _PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
@@ -42,8 +44,9 @@ def freeze(value: Any) -> Frozen:
         return "timestamp", value.isoformat(), getattr(value.tz, "key", None)  # or else its offset says enough
     if isinstance(value, pd.Period):
         return "period", value.start_time.isoformat(), value.freqstr
-    if _is_plain_family(value) and (parts := (_recipe(value), _recipe(value.link))) and all(parts):
-        return "family", *parts
+    is_plain = isinstance(value, families.Family) and (own := _recipe(value)) and (link := _recipe(value.link))
+    if is_plain and have_one_variance(type(value)(**own[1]), value):
+        return "family", own, link
     try:
         return "pickle", cloudpickle.dumps(value), _PYTHON
     except Exception as error:  # an object's own pickling can raise anything
@@ -75,14 +78,6 @@ def thaw(frozen: Frozen) -> Any:
                 raise pickle.UnpicklingError(f"it was compiled by Python {python}")
             return pickle.loads(data)
     raise pickle.UnpicklingError(frozen[1])
-
-
-def _is_plain_family(value: Any) -> bool:
-    """False for one that was given a variance function of its own."""
-    if not isinstance(value, families.Family) or not (recipe := _recipe(value)):
-        return False
-    means = np.array([0.2, 0.7])
-    return np.allclose(type(value)(**recipe[1]).variance(means), value.variance(means))
 
 
 def _recipe(value: Any) -> tuple[str, dict[str, float]] | None:

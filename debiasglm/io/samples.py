@@ -8,7 +8,7 @@ import pandas as pd
 
 from debiasglm.arrays import Array
 from debiasglm.data import columns
-from debiasglm.data.blocks import Block, spans, take
+from debiasglm.data.blocks import Block, spans
 from debiasglm.data.codebook import Codebook, to_plain
 from debiasglm.data.partitions import Partitions
 from debiasglm.errors import DataError, DebiasError, OptionError, rows
@@ -151,13 +151,11 @@ def _packed(value: Any) -> Any:
     return value
 
 
-def _unpacked(value: Any, companions: Plain) -> Any:
-    if isinstance(value, tuple):
-        return tuple(_unpacked(each, companions) for each in value)
+def _unpacked(value: Any) -> Any:
     if isinstance(value, dict) and isinstance(value.get("block"), dict):
-        return Block(**_unpacked(value["block"], {}), companions=companions)
-    if isinstance(value, dict):
-        return {name: _unpacked(each, companions) for name, each in value.items()}
+        return Block(**_unpacked(value["block"]))
+    if isinstance(value, dict | tuple):
+        return {k: _unpacked(v) for k, v in value.items()} if isinstance(value, dict) else tuple(map(_unpacked, value))
     return value.astype(float) if getattr(value, "dtype", None) == np.float16 else value
 
 
@@ -167,20 +165,16 @@ def sample_from_plain(plain: Plain, design: Design, codings: dict[str, Coding]) 
     size, formula = others["nobs"], design.formula
     formula.tabulated |= {code: thaw_column(values) for code, values in plain["tabulated"].items()}
     variables = {name: RowNumber.up_to(size) if v is None else thaw_column(v) for name, v in plain["columns"].items()}
-    shared = layout.predicted_design.variables if layout.covariates else []
-    companions = {name: variables[name] for name in shared if not any(name == c.name for c in layout.covariates)}
-
-    packed = thaw(plain["blocks"])
-    places = spans(len(block["block"]["labeled"]) for block in packed)
-    blocks = [_unpacked(block, take(companions, span)) for block, span in zip(packed, places, strict=True)]
+    blocks = list(map(_unpacked, thaw(plain["blocks"])))
     if not blocks[0].x.shape[1]:
         matrix = design.evaluate(variables | {c.name: c.column(np.zeros(size)) for c in layout.covariates}, size)
-        blocks = [replace(block, x=layout.known_x(matrix(span))) for block, span in zip(blocks, places, strict=True)]
-    labeled = np.flatnonzero(np.concatenate([block.labeled for block in blocks]))
+        places = zip(blocks, spans(map(len, blocks)), strict=True)
+        blocks = [replace(block, x=layout.known_x(matrix(span))) for block, span in places]
     ids: Plain = {
         option: tuple(pd.RangeIndex(n, name=name) for name, n in each) for option, each in plain["ids"].items()
     }
-    sample = Sample(layout, Partitions(blocks), **_unpacked(others, take(companions, labeled)), **ids)
+    sample = Sample(layout, Partitions(blocks), **_unpacked(others), **ids)
+    sample = sample.with_companions({name: variables[name] for name in layout.companions})
     roles = Roles(formula, {name: [] for name in plain["predicted"]}, [], {}, [], [], [], {}, None, None)
     frame = pd.DataFrame(variables, range(size) if plain["index"] is None else plain["index"], copy=False)
     return sample, UsedRows(frame, roles, np.arange(size), size)
@@ -203,14 +197,9 @@ class SavedCall(Call):
         family, sample, ways = get_family(self.family, self.q), self.sample, self.spec.cluster
         if ways is None:
             return sample, family
-        codes, places = tuple(map(self._codes, ways)), spans(map(len, sample.blocks))
-        blocks = [replace(b, clusters=take(codes, span)) for b, span in zip(sample.blocks, places, strict=True)]
-        labeled = take(codes, sample.labeled_mask())
-        alone = sample.labels_alone and (replace(sample.labels_alone[0], clusters=labeled), sample.labels_alone[1])
-        names = (way if isinstance(way, str) else "cluster=" for way in ways)
+        codes, names = tuple(map(self._codes, ways)), (way if isinstance(way, str) else "cluster=" for way in ways)
         ids = tuple(pd.RangeIndex(each.max() + 1, name=name) for name, each in zip(names, codes, strict=True))
-        changes: Plain = {"labeled": replace(sample.labeled, clusters=labeled), "labels_alone": alone}
-        return replace(sample, blocks=Partitions(blocks), cluster_ids=ids, **changes), family
+        return sample.with_clusters(codes, ids), family
 
     def _codes(self, groups: Any) -> Array:
         """The codes of an array of clusters, or of a saved column."""

@@ -1,5 +1,6 @@
 """A user's scikit-learn estimator as a source of predictions that no row's own label has shaped."""
 
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -9,7 +10,6 @@ lazy from sklearn.base import clone, is_classifier
 
 from debiasglm.arrays import Array, columns_to_matrix
 from debiasglm.errors import DataError, OptionError
-from debiasglm.learners.evidence import training_rows, with_evidence
 from debiasglm.learners.label_model import true_values
 from debiasglm.reading import Block, Codebook, Prediction, Sample
 
@@ -40,7 +40,7 @@ def cross_fitted(sample: Sample, estimator: Any, seed: Any) -> Sample:
                     model = _fresh(estimator, int(random.integers(2**31)))
                     total[held] += _fit_predict(model, target, inputs[rows[trained]], truth[trained], inputs[held])
     made = [Prediction(type(estimator).__name__, target, main=True) for target in layout.targets]
-    return with_evidence(sample, [(p, total / repeats) for p, total in zip(made, predicted, strict=True)], alone=True)
+    return sample.with_evidence([(p, total / repeats) for p, total in zip(made, predicted, strict=True)], kept=())
 
 
 def _inputs(sample: Sample, block: Block) -> Array:
@@ -51,8 +51,7 @@ def _inputs(sample: Sample, block: Block) -> Array:
     columns = [raw[:, int(layout.has_constant) :]]
     for prediction, values in zip(layout.predictions, block.evidence, strict=True):
         columns += [prediction.filled(values), *([np.isnan(values[:, 0])] if prediction.unusable else [])]
-    known_values = [block.offset, None if layout.outcome_is_predicted else block.y]
-    return columns_to_matrix(columns + [values for values in known_values if values is not None])
+    return columns_to_matrix(columns + layout.observed(block))
 
 
 def _folds(units: Array, labeled: Array, random: np.random.Generator) -> Array:
@@ -88,3 +87,13 @@ def _fit_predict(model: Any, target: Codebook, x: Array, y: Array, new: Array) -
     if not np.isfinite(shares).all():
         raise DataError(f"{name} predicted NaN for {target.name!r}. Pass another learner=.")
     return shares[:, -target.width :]
+
+
+def training_rows(fold: Array, groupings: Sequence[Array], rows: Array) -> Array:
+    """For each fold, the mask of those `rows` that share no group with any row of it."""
+    trains = np.ones((fold.max() + 1, len(rows)), bool)
+    for codes in groupings:
+        in_fold = np.zeros((len(trains), codes.max() + 1), bool)
+        in_fold[fold, codes] = True
+        trains &= ~in_fold[:, codes[rows]]
+    return trains

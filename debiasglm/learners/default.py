@@ -105,6 +105,5 @@ class Learnt(LabelModel):
         if self.uses_design:
             width = x.shape[1] if target is layout.outcome else layout.known_columns
             yield x[:, int(layout.has_constant) : width], Role.DESIGN, False
-            for known in (block.offset, None if layout.outcome_is_predicted else block.y):
-                if known is not None:
-                    yield known, Role.FREE if known.shape[1] == 1 else Role.FURTHER, False
+            for known in layout.observed(block):
+                yield known, Role.FREE if known.shape[1] == 1 else Role.FURTHER, False

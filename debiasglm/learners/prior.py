@@ -97,9 +97,8 @@ class VariablePrior:
         for prediction, values in zip(layout.predictions, block.evidence, strict=True):
             if prediction.target is None or (prediction.target is target and prediction.column == TEXT):
                 yield values, Role.FURTHER, prediction.on_scale
-        for known in (block.offset, None if layout.outcome_is_predicted else block.y):
-            if known is not None:
-                yield known, Role.FURTHER, False
+        for known in layout.observed(block):
+            yield known, Role.FURTHER, False
 
 
 @dataclass(frozen=True)

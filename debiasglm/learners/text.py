@@ -11,7 +11,6 @@ from debiasglm.arrays import Array, columns_to_matrix
 from debiasglm.checks import balance
 from debiasglm.data.source import NarwhalsSource, Source
 from debiasglm.errors import OptionError, SamplingError
-from debiasglm.learners.evidence import with_evidence
 from debiasglm.learners.label_model import true_values
 from debiasglm.learners.text_corpus import Corpus, Matrix, as_rows
 from debiasglm.learners.text_scores import answer_scores, label_scores
@@ -106,13 +105,13 @@ def _refuse_gaps_that_follow_labels(sample: Sample, corpus: Corpus) -> None:
 def with_text(sample: Sample, corpus: Corpus) -> Sample:
     """The sample with the scores that the answers give each document and, if it has labels, that those give."""
     targets = sample.layout.targets
-    sample = with_evidence(sample, [each for target in targets for each in _by_answers(sample, corpus, target)])
+    sample = sample.with_evidence([each for target in targets for each in _by_answers(sample, corpus, target)])
     if sample.n_labeled:
-        sample = with_evidence(sample, [each for target in targets for each in _by_labels(sample, corpus, target)])
+        sample = sample.with_evidence([each for target in targets for each in _by_labels(sample, corpus, target)])
     # Useless text leaves a column of zeros, so that which method runs does not depend on the labels.
     scored = [prediction.target for prediction in sample.layout.predictions if prediction.column == TEXT]
     blank = np.zeros((sample.nobs, 1))
-    return with_evidence(sample, [_evidence(target, blank, False) for target in targets if target not in scored])
+    return sample.with_evidence([_evidence(target, blank, False) for target in targets if target not in scored])
 
 
 def _by_answers(sample: Sample, corpus: Corpus, target: Codebook) -> Iterator[tuple[Prediction, Array]]:
@@ -146,7 +145,7 @@ def _by_labels(sample: Sample, corpus: Corpus, target: Codebook) -> Iterator[tup
     for prediction, values in zip(layout.predictions, rows.evidence, strict=True):
         is_answer = prediction.target is target and prediction.on_scale
         known.append(_evened(target, prediction.filled(values)) if is_answer else prediction.filled(values))
-    known += [values for values in (rows.offset, None if layout.outcome_is_predicted else rows.y) if values is not None]
+    known += layout.observed(rows)
     labeled, truth = sample.labeled_mask(), _evened(target, true_values(layout, rows, target))
     for scores in label_scores(corpus, labeled, truth, columns_to_matrix(known), sample.cluster_codes()):
         yield _evidence(target, scores, True)

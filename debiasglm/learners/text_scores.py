@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from debiasglm.arrays import Array, group_sums
-from debiasglm.learners.evidence import training_rows
+from debiasglm.learners.cross_fitting import training_rows
 from debiasglm.learners.text_corpus import Corpus, Memory, digest
 from debiasglm.learners.text_ridge import TextRidge
 

@@ -13,7 +13,14 @@ from debiasglm.learners.default import Learnt
 from debiasglm.learners.label_model import LabelModel, true_rows
 from debiasglm.moments import Family, Moment, Rows
 from debiasglm.moments.instruments import TwoStage
-from debiasglm.reading import Sample
+from debiasglm.reading import Layout, Sample
+
+
+def moment_of(layout: Layout, family: Family, hidden: int) -> Moment:
+    """The family itself, unless the formula has instruments. The design's first `hidden` columns are absorbed."""
+    if not layout.instruments.any():
+        return family
+    return TwoStage.of(layout.basis[hidden:, hidden:], layout.endogenous[hidden:], layout.instruments[hidden:])
 
 
 class Regression:
@@ -31,9 +38,7 @@ class Regression:
         self.truth = [rows, *(Rows(*each) for each in sample.noise)]
         self.family = family.tuned(rows.times(1 / sample.labeled.pi))
         self.basis, self.names = layout.basis[self.hidden :, self.hidden :], layout.names[self.hidden :]
-        self.moment: Moment = self.family
-        if layout.instruments.any():
-            self.moment = TwoStage.of(self.basis, layout.endogenous[self.hidden :], layout.instruments[self.hidden :])
+        self.moment = moment_of(layout, self.family, self.hidden)
         #: The sample with everything that a learner may use, and with any clusters that the model implies.
         self.informed = self._informed(cov_type)
         self.design = LabelDesign.of(self.informed, cov_type, maxlags)

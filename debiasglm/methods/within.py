@@ -6,7 +6,7 @@ of the prediction errors, is estimated from pairs of labelled rows.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache, cached_property
 
 import numpy as np
@@ -21,7 +21,7 @@ from debiasglm.methods.regression import Regression
 from debiasglm.moments import Family, Rows
 from debiasglm.moments.fixed_effects import FixedEffects, is_nested, profile_poisson
 from debiasglm.moments.pairs import shared_errors
-from debiasglm.reading import Block, Prediction, Sample
+from debiasglm.reading import Prediction, Sample
 
 _MANY_LEVELS, _SMALL_LEVEL = 50, 50
 _LABELS_FOR_HALF = 10  # with this many labels, a level's own errors count half in its Poisson effect
@@ -138,16 +138,8 @@ class Within(Regression):
         # Rows of a small level are tied by its estimated mean, and labelled rows by their pairs.
         are_tied = len(block) < _SMALL_LEVEL * levels or (layout.covariates and not sample.is_complete)
         if cov_type == "default" and not block.clusters and levels >= _MANY_LEVELS and are_tied:
-            block, sample = (
-                replace(block, clusters=(effects.largest,)),
-                replace(sample, cluster_ids=(max(sample.absorbed, key=len),)),
-            )
+            sample = sample.with_clusters((effects.largest,), (max(sample.absorbed, key=len),))
         columns = [p.filled(values) for p, values in zip(layout.predictions, block.evidence, strict=True) if p.main]
         columns += [] if block.y is None or layout.outcome_is_predicted else [block.y]
         means = columns_to_matrix([self.known_means, *map(effects.project, columns)])
-        block = replace(block, evidence=(*block.evidence, means))
-        labeled: Block = replace(
-            sample.labeled, **take({"evidence": block.evidence, "clusters": block.clusters}, self._labeled)
-        )
-        layout = replace(layout, predictions=(*layout.predictions, Prediction("level means", None)))
-        return replace(sample, layout=layout, blocks=Partitions([block]), labeled=labeled)
+        return sample.with_evidence([(Prediction("level means", None), means)])

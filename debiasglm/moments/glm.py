@@ -72,6 +72,13 @@ OLS = GLM("ols", "number", np.asarray, np.asarray, np.ones_like, is_linear=True)
 POISSON = GLM("poisson", "count", np.log, np.exp, np.asarray)
 GAMMA = GLM("gamma", "positive", np.log, np.exp, np.square, _gamma_score)
 
+CLOSED_FORMS = {
+    (sm_families.Binomial, sm_families.links.Logit): LOGIT,
+    (sm_families.Binomial, sm_families.links.Probit): PROBIT,
+    (sm_families.Gaussian, sm_families.links.Identity): OLS,
+    (sm_families.Poisson, sm_families.links.Log): POISSON,
+    (sm_families.Gamma, sm_families.links.Log): GAMMA,
+}
 _OUTCOMES = {
     sm_families.Binomial: "share",
     sm_families.Gaussian: "number",
@@ -95,20 +102,12 @@ def from_statsmodels(family: Any) -> GLM:
         gain_slope = link.inverse_deriv2(eta) / spread - gain**2 * spread_slope
         return (y - mean) * gain, gain * slope - (y - mean) * gain_slope
 
-    links = sm_families.links
-    closed_forms = {
-        (sm_families.Binomial, links.Logit): LOGIT,
-        (sm_families.Binomial, links.Probit): PROBIT,
-        (sm_families.Gaussian, links.Identity): OLS,
-        (sm_families.Poisson, links.Log): POISSON,
-        (sm_families.Gamma, links.Log): GAMMA,
-    }
-    if (known := closed_forms.get((type(family), type(link)))) and _same_variance(known, variance):
+    if (known := CLOSED_FORMS.get((type(family), type(link)))) and have_one_variance(known, family):
         return replace(known, name=name, outcome=outcome)
     return GLM(name, outcome, link, link.inverse, variance, score)
 
 
-def _same_variance(known: GLM, variance: Callable[[Array], Array]) -> bool:
+def have_one_variance(usual: Any, family: Any) -> bool:
     """False if the user has given a statsmodels family a variance function of their own."""
     means = np.array([0.1, 0.4, 0.8])
-    return bool(np.allclose(known.variance(means), variance(means)))
+    return bool(np.allclose(usual.variance(means), family.variance(means)))

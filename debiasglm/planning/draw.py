@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from debiasglm.api import caller_namespace
 from debiasglm.arrays import Array
 from debiasglm.data.source import Source
 from debiasglm.errors import DataError, DebiasError, FewLabelsWarning, IdentificationError, OptionError, warn
@@ -21,7 +20,7 @@ from debiasglm.methods.fit import regression_of
 from debiasglm.methods.identification import check_family
 from debiasglm.methods.regression import Regression
 from debiasglm.moments import Family, get_family
-from debiasglm.options import generator, is_count
+from debiasglm.options import caller_namespace, column_list, generator, is_count
 from debiasglm.planning import tables
 from debiasglm.planning.aggregates import Documents
 from debiasglm.planning.frame import FLOOR, SamplingFrame
@@ -29,7 +28,6 @@ from debiasglm.planning.sizes import Sizes, sizes_of
 from debiasglm.planning.two_stage import two_stage_draw
 from debiasglm.reading import Sample, Spec
 from debiasglm.reading.positions import row_positions
-from debiasglm.reading.spec import column_list
 
 
 def draw_sample(

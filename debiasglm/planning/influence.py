@@ -10,11 +10,11 @@ from debiasglm.arrays import Array, columns_to_matrix, summed
 from debiasglm.errors import OptionError, listing, suggestion
 from debiasglm.inference.equation import rough_fit
 from debiasglm.learners.label_model import LabelModel
+from debiasglm.methods.regression import moment_of
 from debiasglm.methods.within import Centring
 from debiasglm.moments import Family, Moment, Rows
 from debiasglm.moments.classes import Multinomial
 from debiasglm.moments.fixed_effects import FixedEffects, profile_poisson
-from debiasglm.moments.instruments import TwoStage
 from debiasglm.reading import Block, Layout
 
 
@@ -35,13 +35,9 @@ class Influence:
         mean = _mean(stack)
         # A quantile takes its bandwidth from the outcomes' spread, which their mean hides.
         family = family.tuned(mean if family.linear_in_outcome else replace(mean, y=_mixed(stack)))
-        basis, wanted = layout.basis[hidden:, hidden:], _columns(layout, target)[hidden:]
+        basis, wanted = layout.basis[hidden:, hidden:], _columns(layout, target)[hidden:][~layout.instruments[hidden:]]
         centre = _centring(family, rows.absorbed, mean) if hidden else partial(Rows.times, factor=1.0)
-        moment: Moment = family
-        if layout.instruments.any():
-            moment = TwoStage.of(basis, layout.endogenous[hidden:], layout.instruments[hidden:])
-            wanted = wanted[moment.reported]
-        stack = list(map(centre, stack))
+        moment, stack = moment_of(layout, family, hidden), list(map(centre, stack))
         # A little noise keeps the fit's start and its penalty regular where a prediction never varies.
         noise = np.random.default_rng(0).normal(0, 0.1, mean.x.shape) * (
             np.arange(len(layout.names)) >= layout.known_columns

@@ -9,15 +9,15 @@ import numpy as np
 from scipy import linalg
 
 from debiasglm.arrays import Array, ratio, summed
-from debiasglm.data.blocks import join, spans, take
-from debiasglm.data.partitions import Partitions, add
+from debiasglm.data.blocks import join
+from debiasglm.data.partitions import add
 from debiasglm.fitting.analysis import Analysis
 from debiasglm.fitting.record import FitRecord
 from debiasglm.inference.freedom import combined_df, df_of_shares, df_of_sum
 from debiasglm.learners.label_model import LabelModel
 from debiasglm.methods.fit import Fit
 from debiasglm.methods.regression import Regression
-from debiasglm.reading import Block, Layout
+from debiasglm.reading import Block, Layout, Sample
 
 
 @dataclass(frozen=True)
@@ -103,48 +103,39 @@ class Population:
     """The rows of a fit."""
 
     regression: Regression
-    blocks: Partitions[Block]
-    labeled_block: Block
+    sample: Sample
 
     @classmethod
-    def of(cls, analysis: Analysis) -> Population:
+    def of(cls, analysis: Analysis, columns: dict[str, Any] | None = None) -> Population:
+        """They carry any `columns`, which have a value for each row."""
         sample = analysis.regression.informed
-        return cls(analysis.regression, sample.blocks, sample.labeled)
-
-    def with_variables(self, columns: dict[str, Any]) -> Population:
-        """The same rows, carrying these columns."""
-        if not columns:
-            return self
-        places = zip(self.blocks, spans(map(len, self.blocks)), strict=True)
-        blocks = [_carrying(block, columns, span) for block, span in places]
-        labeled = np.flatnonzero(self.regression.informed.labeled_mask())
-        return Population(self.regression, Partitions(blocks), _carrying(self.labeled_block, columns, labeled))
+        return cls(analysis.regression, sample.with_companions(columns) if columns else sample)
 
     @property
     def layout(self) -> Layout:
-        return self.regression.informed.layout
+        return self.sample.layout
 
     @property
     def needs_correction(self) -> bool:
         """Whether some rows have no label to tell their design."""
-        return bool(self.layout.covariates) and not self.regression.sample.is_complete
+        return bool(self.layout.covariates) and not self.sample.is_complete
 
     @property
     def is_estimated(self) -> bool:
         """Whether some rows' true design is unknown or, as that of a partly labelled unit, only estimated."""
-        return self.needs_correction or bool(self.layout.covariates and self.regression.sample.noise)
+        return self.needs_correction or bool(self.layout.covariates and self.sample.noise)
 
     def labeled(self) -> Observations:
         """The labelled rows as they truly are."""
-        block, layout = self.labeled_block, self.layout
+        block, layout = self.sample.labeled, self.layout
         plain = {covariate.name: covariate.plain(block.covariates[covariate.name]) for covariate in layout.covariates}
         return self.observe(block, layout.true_x(block), plain)
 
     def everyone(self) -> Observations:
         """All the rows of a table in memory that needs no correction."""
-        if self.regression.sample.is_complete:
+        if self.sample.is_complete:
             return self.labeled()
-        return Observations(**join([vars(self.observe(block)) for block in self.blocks]))
+        return Observations(**join([vars(self.observe(block)) for block in self.sample.blocks]))
 
     @cached_property
     def observe(self) -> partial[Observations]:
@@ -163,19 +154,19 @@ class Population:
 
         if is_known or not self.needs_correction:
             whole = self.layout.covariates and not is_known
-            value, gradient, mass = sums([self.labeled()]) if whole else self.blocks.sum(lambda b: sums([observe(b)]))
+            value, gradient, mass = (
+                sums([self.labeled()]) if whole else self.sample.blocks.sum(lambda b: sums([observe(b)]))
+            )
             return Average(value / mass, gradient / mass)
 
         design, learner = regression.design, regression.learner
-        truth, guesses = self.labeled(), list(stand_ins(learner.held_out(), self.labeled_block))
-        others = self.blocks.sum(lambda block: sums(rows.times(~block.labeled) for rows in stand_ins(learner, block)))
+        truth, guesses = self.labeled(), list(stand_ins(learner.held_out(), self.sample.labeled))
+        others = self.sample.blocks.sum(
+            lambda block: sums(rows.times(~block.labeled) for rows in stand_ins(learner, block))
+        )
         value, gradient, mass = add(others, sums(design.corrected([truth], guesses)))
         true, *guessed = (quantity.values(rows) * rows.weight[:, None] for rows in (truth, *guesses))
         return Average(value / mass, gradient / mass, design.noise(true - summed(guessed)) / mass)
-
-
-def _carrying(block: Block, columns: dict[str, Any], rows: slice | Array) -> Block:
-    return replace(block, companions=block.companions | take(columns, rows))
 
 
 def _observe(

@@ -130,7 +130,7 @@ def _discrete_columns(population: Population, labeled_x: Array, varies: Array) -
     def of_block(block: Block) -> Array:  # a block has zeros in the columns of predicted covariates
         return survey(observe(block).x)
 
-    not_count, has_one, above_one = (survey(labeled_x) + population.blocks.sum(of_block)) > 0
+    not_count, has_one, above_one = (survey(labeled_x) + population.sample.blocks.sum(of_block)) > 0
     kinds = (has_one & ~above_one, above_one)
     return tuple(tuple(np.flatnonzero(varies & ~not_count & kind).tolist()) for kind in kinds)
 

@@ -14,13 +14,13 @@ from debiasglm.data.columns import other_columns
 from debiasglm.errors import DataError, FewLabelsWarning, OptionError, check_choice, listing, rows, warn
 from debiasglm.fitting.analysis import Analysis
 from debiasglm.inference.estimate import Estimate
+from debiasglm.options import column_list
 from debiasglm.postestimation.averages import Average, Observations, Population
 from debiasglm.postestimation.comparisons import Comparison, Contrast, comparison_for
 from debiasglm.postestimation.predictions import refuse_absorbed
 from debiasglm.postestimation.response import Response
 from debiasglm.reading.chunks import read_variable
 from debiasglm.reading.coding import Coding, level_counts
-from debiasglm.reading.spec import column_list
 
 #: Their covariance has the square of this many cells.
 MOST_AVERAGES = 5000
@@ -30,10 +30,7 @@ _GROUP = "group="
 def average_predictions(analysis: Analysis, by: Any) -> Estimate:
     refuse_absorbed(analysis.record)
     columns, groups = _read(analysis, [], column_list("by", by))
-    population, plain = (
-        Population.of(analysis).with_variables(columns),
-        Comparison([analysis.record.outcome], np.eye(1)),
-    )
+    population, plain = Population.of(analysis, columns), Comparison([analysis.record.outcome], np.eye(1))
     index = _index(analysis, plain.names, groups)
     numbers = _averages(analysis, population, groups, [plain])
     return Estimate(*numbers, index.droplevel(0) if index.nlevels > 1 else index, title="Average Predictions")
@@ -51,7 +48,7 @@ def average_slopes(analysis: Analysis, variables: Any, by: Any) -> Estimate:
     if not names:
         raise OptionError(f"Slopes need at least one variable, and the formula has [{listing(known, 10)}].")
     columns, groups = _read(analysis, layout.design.variables, column_list("by", by))
-    population = Population.of(analysis).with_variables(columns)
+    population = Population.of(analysis, columns)
     labeled = population.labeled()
     values = labeled.variables | columns
     moves = {name: comparison_for(name, values[name], layout, labeled) for name in names}

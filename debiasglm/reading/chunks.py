@@ -85,9 +85,9 @@ def read_chunk(frame: pd.DataFrame, roles: Roles, missing: str, spread: int = 0)
     if roles.all_labeled is not None:
         labeled = np.full(len(frame), roles.all_labeled)
     elif "labeled" in roles.options:
-        labeled = _flags(roles.options["labeled"], series[roles.options["labeled"]])
+        labeled = columns.flags(series[roles.options["labeled"]])
     else:
-        labeled = ~np.logical_or.reduce([columns.clean(series[name])[1] for name in roles.predicted])
+        labeled = columns.are_filled(series[name] for name in roles.predicted)
     chosen, index = np.flatnonzero(labeled & kept), frame.index
     truths = {
         name: _labels(name, series[name].take(chosen)) for name in roles.predicted if roles.all_labeled is not False
@@ -162,20 +162,6 @@ def _with_gaps(column: pd.Series) -> Values:
     if isinstance(values, pd.Categorical):
         return values
     return np.where(gaps, np.nan, values) if gaps.any() else values.astype(float, copy=False)
-
-
-def _flags(name: str, column: pd.Series) -> Array:
-    """A column of yes and no. A blank is a no, as when only the chosen rows were ticked."""
-    values, gaps = columns.clean(column)
-    flags = columns.numbers_or_nan(values, columns.answer_key) if isinstance(values, pd.Categorical) else values
-    marked = (flags == 1) & ~gaps
-    unclear = ~(marked | gaps | (flags == 0))
-    if unclear.any():
-        raise DataError(
-            f"Column {name!r} marks the labelled rows and must be 1/0 or true/false, but has "
-            f"{listing(pd.unique(values[unclear]))} on {rows(unclear.sum())}. Recode it."
-        )
-    return marked
 
 
 def _labels(name: str, column: pd.Series) -> Values:

@@ -2,18 +2,13 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from debiasglm.arrays import Array
 from debiasglm.data.blocks import Block, take
 from debiasglm.data.codebook import Codebook
-from debiasglm.data.columns import other_columns
-from debiasglm.data.source import Source
-from debiasglm.errors import DataError
 from debiasglm.formula.design import Design
-from debiasglm.reading.chunks import read_variables
 from debiasglm.reading.coding import Coding
 from debiasglm.reading.covariates import Covariate
 from debiasglm.reading.predictions import Prediction
@@ -68,6 +63,16 @@ class Layout:
     def predicted_design(self) -> Design:
         return self.design.restricted_to([covariate.name for covariate in self.covariates])
 
+    @cached_property
+    def companions(self) -> list[str]:
+        """The observed variables that share a term with a predicted covariate."""
+        predicted = [covariate.name for covariate in self.covariates]
+        return [name for name in self.predicted_design.variables if name not in predicted] if predicted else []
+
+    def observed(self, block: Block) -> list[Array]:
+        """What is known of every row besides its design and its evidence: the offset, and perhaps the outcome."""
+        return [each for each in (block.offset, None if self.outcome_is_predicted else block.y) if each is not None]
+
     def main_prediction(self, target: Codebook) -> int | None:
         """The position of a target's main prediction, in `predictions` and in a block's evidence."""
         return next((i for i, p in enumerate(self.predictions) if p.main and p.target is target), None)
@@ -101,21 +106,3 @@ class Layout:
     def _predicted_part(self, companions: dict[str, Array], plain: dict[str, Array], size: int) -> Array:
         values = {covariate.name: covariate.column(plain[covariate.name]) for covariate in self.covariates}
         return self.predicted_design.evaluate(companions | values, size)(slice(None))
-
-    def matrix(self, data: Any) -> Array:
-        """The design, not in the basis, of new rows that hold true values. A row with a gap is NaN."""
-        return new_matrix(self.design, self.codings, data)
-
-
-def new_matrix(design: Design, codings: dict[str, Coding], data: Any) -> Array:
-    source = Source.of(data)
-    for name in design.variables:
-        if name not in source.columns:
-            raise DataError(f"The new rows have no column {name!r}.{other_columns(name, source.columns)}")
-    frame = source.frame(design.variables or source.columns[:1])
-    variables, kept = read_variables(frame, design.variables, design.formula)
-    result = np.full((len(frame), len(design.names)), np.nan, order="F")
-    if kept.any():
-        variables |= {name: codings.get(name, Coding(name)).apply(variables[name]) for name in design.variables}
-        result[slice(None) if kept.all() else kept] = design.matrix(variables)
-    return result

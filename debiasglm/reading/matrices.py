@@ -3,6 +3,7 @@
 from functools import partial
 
 import numpy as np
+import pandas as pd
 
 from debiasglm.arrays import Array
 from debiasglm.checks.basis import dependence, orthonormal_basis, triangle
@@ -12,7 +13,8 @@ from debiasglm.formula import transforms
 from debiasglm.formula.design import Design, Matrix
 from debiasglm.formula.engines import design_class
 from debiasglm.formula.expressions import Columns
-from debiasglm.reading.chunks import Chunk
+from debiasglm.reading.chunks import Chunk, read_variables
+from debiasglm.reading.coding import Coding
 from debiasglm.reading.covariates import Covariate
 from debiasglm.reading.table import Table
 
@@ -72,6 +74,16 @@ def learn_basis(design: Design, matrices: Matrices, x: Array, predicted: list[st
     if not is_labeled and dependence(triangle(x), design.names):  # a spread of rows can miss a rare level
         x = of_all_rows() * np.sqrt(width / matrices.sum(lambda part: len(part[0])))
     return orthonormal_basis(x, design.names, order, of_all_rows)
+
+
+def new_matrix(design: Design, codings: dict[str, Coding], frame: pd.DataFrame) -> Array:
+    """The design, not in the basis, of new rows that hold true values. A row with a gap is NaN."""
+    variables, kept = read_variables(frame, design.variables, design.formula)
+    result = np.full((len(frame), len(design.names)), np.nan, order="F")
+    if kept.any():
+        variables |= {name: codings.get(name, Coding(name)).apply(variables[name]) for name in design.variables}
+        result[slice(None) if kept.all() else kept] = design.matrix(variables)
+    return result
 
 
 def _completed(chunk: Chunk, covariates: tuple[Covariate, ...], labels: dict[str, Array]) -> Columns:

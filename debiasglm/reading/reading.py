@@ -10,6 +10,7 @@ from debiasglm.arrays import Array
 from debiasglm.data.blocks import Block, block_slices
 from debiasglm.errors import IdentificationError
 from debiasglm.formula.design import Matrix
+from debiasglm.options import column_list
 from debiasglm.reading import audit
 from debiasglm.reading.chunks import Chunk
 from debiasglm.reading.layout import Layout
@@ -17,7 +18,7 @@ from debiasglm.reading.matrices import Matrices, learn_basis, learn_design
 from debiasglm.reading.outcome import outcome_values
 from debiasglm.reading.sample import Sample
 from debiasglm.reading.sampling import Sampling
-from debiasglm.reading.spec import Spec, column_list
+from debiasglm.reading.spec import Spec
 from debiasglm.reading.table import Table
 from debiasglm.reading.variables import Variables
 
@@ -94,7 +95,6 @@ def _block(chunk: Chunk, layout: Layout, sampling: Sampling) -> Block:
     offset = options.get("offset")
     if "exposure" in options:
         offset = np.log(options["exposure"]) + options.get("offset", 0)
-    shared = layout.predicted_design.variables if layout.covariates else []
     return Block(
         x=np.empty((len(chunk), 0)),
         y=None,
@@ -107,5 +107,5 @@ def _block(chunk: Chunk, layout: Layout, sampling: Sampling) -> Block:
         absorbed=options["absorb"],
         groups=options["by"],
         stratum=next(iter(options["strata"]), None),
-        companions={name: values for name, values in chunk.complete.items() if name in shared},
+        companions={name: chunk.complete[name] for name in layout.companions},
     )

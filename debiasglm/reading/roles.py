@@ -12,7 +12,8 @@ import numpy as np
 from debiasglm.data.source import Source
 from debiasglm.errors import OptionError, listing, suggestion
 from debiasglm.formula.formula import Formula, outcome_names
-from debiasglm.reading.spec import Spec, column_list
+from debiasglm.options import column_list
+from debiasglm.reading.spec import Spec
 
 _ONE_COLUMN_OPTIONS = ("labeled", "pi", "weights", "offset", "exposure")
 

@@ -1,17 +1,19 @@
 """A table read for fitting: its rows in blocks, its labelled rows, and their layout."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from debiasglm.arrays import Array
 from debiasglm.checks.basis import dependence, triangle
-from debiasglm.data.blocks import Block, block_slices
+from debiasglm.data.blocks import Block, block_slices, spans, take
 from debiasglm.data.partitions import Partitions
 from debiasglm.errors import IdentificationError
 from debiasglm.reading.layout import Layout
+from debiasglm.reading.predictions import Prediction
 
 #: The x, y and weight of signed rows, aligned with the labelled ones, that take sampling noise out of squares.
 type Noise = tuple[tuple[Array, Array, Array], ...]
@@ -66,6 +68,29 @@ class Sample:
 
     def cluster_codes(self) -> list[Array]:
         return [np.concatenate(codes) for codes in zip(*(block.clusters for block in self.blocks), strict=True)]
+
+    def edited(self, edit: Callable[[Block, slice | Array], Block], **changes: Any) -> Sample:
+        """The sample with its blocks and its labelled rows edited alike, each given its place among all rows."""
+        blocks = Partitions(map(edit, self.blocks, spans(map(len, self.blocks)), strict=True))
+        labeled = np.flatnonzero(self.labeled_mask())
+        alone = self.labels_alone and (edit(self.labels_alone[0], labeled), self.labels_alone[1])
+        return replace(self, blocks=blocks, labeled=edit(self.labeled, labeled), labels_alone=alone, **changes)
+
+    def with_evidence(self, added: Sequence[tuple[Prediction, Array]], kept: Sequence[int] | None = None) -> Sample:
+        """The sample with further predictions, given for all rows, after all its own or those at the places `kept`."""
+        kept = range(len(self.layout.predictions)) if kept is None else kept
+
+        def extended(block: Block, rows: slice | Array) -> Block:
+            return replace(block, evidence=(*(block.evidence[i] for i in kept), *(take(v, rows) for _, v in added)))
+
+        predictions = (*(self.layout.predictions[i] for i in kept), *(prediction for prediction, _ in added))
+        return self.edited(extended, layout=replace(self.layout, predictions=predictions))
+
+    def with_clusters(self, codes: tuple[Array, ...], ids: tuple[pd.Index, ...]) -> Sample:
+        return self.edited(lambda block, rows: replace(block, clusters=take(codes, rows)), cluster_ids=ids)
+
+    def with_companions(self, columns: dict[str, Any]) -> Sample:
+        return self.edited(lambda block, rows: replace(block, companions=block.companions | take(columns, rows)))
 
     def with_rows(self, rows: Block) -> Sample:
         """The same layout on other rows, whose true values are read where they are labelled."""

@@ -48,15 +48,3 @@ class Spec:
         check_choice("engine", self.engine, ("patsy", "formulaic"))
         if not isinstance(self.formula, str):
             raise OptionError(f"The formula must be text such as 'y ~ x', not {type(self.formula).__name__}.")
-
-
-def column_list(option: str, value: Any) -> list[str]:
-    """An argument that takes a column or a list of columns, as a list without repeats."""
-    if value is None:
-        return []
-    names: Any = [value] if isinstance(value, str) else value
-    if getattr(names, "dtype", None) is not None and names.ndim == 1 and len(names) <= 10_000:
-        names = list(names)  # such as data.columns[3:]
-    if not isinstance(names, list | tuple) or not all(isinstance(name, str) for name in names):
-        raise OptionError(f"{option}= takes a column name or a list of them, not {type(value).__name__}.")
-    return list(dict.fromkeys(names))

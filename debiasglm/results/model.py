@@ -16,19 +16,14 @@ from debiasglm.arrays import Array
 from debiasglm.data.codebook import to_plain
 from debiasglm.errors import DataError, DebiasError, OptionError, listing
 from debiasglm.fitting.analysis import Analysis
+from debiasglm.moments.glm import CLOSED_FORMS
 from debiasglm.postestimation import predictions
 from debiasglm.postestimation.averages import Population
 from debiasglm.results.refusals import MODEL_MEMBERS, refuse_member
 
 #: A call whose variables marginaleffects cannot find in a formula, such as center(x).
 _OPAQUE_CALL = re.compile(r"(?<![\w.])(?!C\(|I\(|np\.)[\w.]+\(")
-_FAMILIES = {
-    "logit": families.Binomial(),
-    "probit": families.Binomial(families.links.Probit()),
-    "ols": families.Gaussian(),
-    "poisson": families.Poisson(),
-    "gamma": families.Gamma(families.links.Log()),
-}
+_FAMILIES = {known.name: family(link()) for (family, link), known in CLOSED_FORMS.items()}
 
 
 class NoPlainRowsError(OptionError, AttributeError):

@@ -10,10 +10,9 @@ import pandas as pd
 from debiasglm.data.source import Source
 from debiasglm.errors import DataError, OptionError, listing
 from debiasglm.inference.estimate import Estimate
-from debiasglm.options import generator
+from debiasglm.options import check_jobs, column_list, generator
 from debiasglm.reading import Spec, read_sample
 from debiasglm.reading.positions import row_positions
-from debiasglm.reading.spec import column_list
 from debiasglm.statistic.correction import debiased
 from debiasglm.statistic.imputed_rows import Imputer, has_classes
 from debiasglm.statistic.user_statistic import Statistic
@@ -74,8 +73,7 @@ def debias(
         raise OptionError(f"statistic must be a function of (rows, weights), not {type(statistic).__name__}.")
     if not isinstance(pred, Mapping) or not pred:
         raise OptionError("pred= must say which true column each prediction is for, as in pred={'score': 'llm'}.")
-    if n_jobs is not None and (not isinstance(n_jobs, int) or not n_jobs):
-        raise OptionError(f"n_jobs={n_jobs!r} must be a number of processes, or -1 for all cores.")
+    check_jobs(n_jobs)
     random = generator(seed)
     source = Source.of(data)
     if source.size is None:

@@ -16,6 +16,7 @@ lazy from tqdm import tqdm
 
 from debiasglm.arrays import Array
 from debiasglm.errors import FewLabelsWarning, OptionError, listing, warn
+from debiasglm.inference.design import LabelDesign
 from debiasglm.inference.estimate import Estimate
 from debiasglm.inference.freedom import df_of_influences
 from debiasglm.statistic.imputed_rows import Copies, Imputer, stand_ins
@@ -35,12 +36,12 @@ def debiased(
     """The corrected statistic of a table, whose predicted variables have been read one by one."""
     sample, positions, is_labeled = imputers[0].sample, imputers[0].positions, imputers[0].sample.labeled_mask()
     weight, (units,) = sample.gathered(lambda block: block.weight), sample.cluster_codes() or [positions]
-    labeled, pi = np.flatnonzero(is_labeled), np.ones(len(weight))
-    pi[labeled] = sample.labeled.pi
+    design, labeled, expanded = LabelDesign.of(sample), np.flatnonzero(is_labeled), weight.copy()
+    expanded[labeled] *= design.expansion
     units, standing_for, kept = _thinned(units, is_labeled, random)
     has_label = np.bincount(units[labeled], minlength=len(standing_for)) > 0
     if has_label.sum() < 2:
-        raise OptionError("A standard error needs labels in at least two rows, and in two clusters if there are any.")
+        raise OptionError("A standard error needs labels in at least two rows.")
     total = weight.sum()
 
     def term(where: str, copies: Copies, weights: Array) -> WeightedRows:
@@ -49,11 +50,11 @@ def debiased(
         return WeightedRows(statistic, where, rows, weights[copies.rows] * copies.shares, units[copies.rows])
 
     labels = Copies(labeled, np.ones(len(labeled)), tuple(imputer.labels for imputer in imputers))
-    truth = term("the labelled rows", labels, weight / pi)
+    truth = term("the labelled rows", labels, expanded)
     values, terms = [truth.at(total=total)], [truth]
     if not sample.is_complete:
         copies = stand_ins(imputers, random)
-        terms.append(term("the labelled rows' stand-ins", copies.take(is_labeled[copies.rows]), weight / pi))
+        terms.append(term("the labelled rows' stand-ins", copies.take(is_labeled[copies.rows]), expanded))
         everyone = term("the stand-ins of all rows", copies, weight)
         values += [terms[1].at(total=total), everyone.at()]
         terms.append(everyone.take(np.flatnonzero(kept[copies.rows])))
@@ -73,8 +74,8 @@ def debiased(
 
     estimate, influence = _combined(points, influences)
     if not sample.is_complete and len((others := _relabeled(labels, imputers, random)).rows):
-        mixed = term("the labelled rows with other labels", others, weight / pi)
-        unseen = _half_an_error(truth, mixed, pi[labeled], index, total, random)
+        mixed = term("the labelled rows with other labels", others, expanded)
+        unseen = _half_an_error(truth, mixed, design.pi, index, total, random)
         influence = np.vstack([influence, unseen])
     count = int(has_label.sum())
     df = np.minimum(df_of_influences(np.nan_to_num(influence)), min(count, len(replicates)) - 1)

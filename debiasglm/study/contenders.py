@@ -1,7 +1,7 @@
 """The methods that a benchmark compares."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from debiasglm.errors import OptionError, check_choice
@@ -11,7 +11,7 @@ from debiasglm.methods.dsl import DSL
 from debiasglm.methods.fit import Fit
 from debiasglm.methods.ppi import PPI
 from debiasglm.methods.regression import Regression
-from debiasglm.reading import Block, Layout, Sample
+from debiasglm.reading import Layout
 
 BASELINE = "expert"
 
@@ -69,13 +69,3 @@ def choose(names: Any, layout: Layout, learner: Any, has_text: bool) -> dict[str
             "learner=, features= and text= serve the methods 'dsl' and 'dsl_designed', but methods= has neither."
         )
     return {name: each for name, each in known.items() if name in (BASELINE, *names)}
-
-
-def narrowed(sample: Sample, positions: tuple[int, ...]) -> Sample:
-    """The sample as if only some of its predictions had been passed."""
-
-    def narrow(block: Block) -> Block:
-        return replace(block, evidence=tuple(block.evidence[position] for position in positions))
-
-    layout = replace(sample.layout, predictions=tuple(sample.layout.predictions[position] for position in positions))
-    return replace(sample, layout=layout, blocks=sample.blocks.map(narrow), labeled=narrow(sample.labeled))

@@ -17,7 +17,7 @@ from debiasglm.methods.regression import Regression
 from debiasglm.moments import Family
 from debiasglm.planning.frame import SamplingFrame
 from debiasglm.reading import Sample
-from debiasglm.study.contenders import BASELINE, Contender, narrowed
+from debiasglm.study.contenders import BASELINE, Contender
 from debiasglm.study.draws import Resample
 
 #: A fit's estimates, or the lower and upper ends of its intervals; or else why it has none.
@@ -76,7 +76,7 @@ class Repetition:
         @cache
         def regression(scheme: str, evidence: tuple[int, ...], reads_text: bool) -> Regression:
             """Methods that share one share its learner."""
-            rows = narrowed(sample(scheme), evidence)
+            rows = sample(scheme).with_evidence([], evidence)
             rows = with_text(rows, self._corpus) if reads_text else rows
             return regression_of(rows, experiment.family, experiment.cov_type)
 

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import batched, starmap
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -12,10 +11,9 @@ from joblib import Parallel, delayed, effective_n_jobs, wrap_non_picklable_objec
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
-from debiasglm.api import caller_namespace
 from debiasglm.data import columns
 from debiasglm.data.source import Source
-from debiasglm.errors import DataError, OptionError, rows, suggestion
+from debiasglm.errors import DataError, OptionError, rows
 from debiasglm.fitting.call import Call, covariance_type
 from debiasglm.fitting.record import FitRecord
 from debiasglm.learners.text import Texts
@@ -23,13 +21,14 @@ from debiasglm.methods.baselines import fit_expert
 from debiasglm.methods.dsl import DSL
 from debiasglm.methods.fit import regression_of
 from debiasglm.moments import Family, get_family
+from debiasglm.options import caller_namespace, check_jobs, refuse_unknown, whole_number
 from debiasglm.reading import Sample, Spec
 from debiasglm.reading.positions import kept_rows
 from debiasglm.study.contenders import choose
 from debiasglm.study.draws import Resample
 from debiasglm.study.repetition import Experiment, limits
 from debiasglm.study.report import Benchmark, Cell, Key
-from debiasglm.study.sizes import grid, whole_number
+from debiasglm.study.sizes import grid
 
 _DRAWS_PER_BATCH = 8  # for each process
 _UNSUPPORTED = {
@@ -119,12 +118,9 @@ def benchmark(
     >>> bool(error["dsl"] < error["expert"] == 1)
     True
     """
-    for name in unknown:
-        advice = f" {_UNSUPPORTED[name]}" if name in _UNSUPPORTED else suggestion(name, benchmark.__annotations__)
-        raise OptionError(f"benchmark has no option {name!r}.{advice}")
+    refuse_unknown(benchmark, unknown, _UNSUPPORTED)
     reps = whole_number("reps", reps, 1)
-    if not isinstance(n_jobs, Integral) or n_jobs == 0:
-        raise OptionError(f"n_jobs={n_jobs!r} must be a number of processes, or -1 for one on each core.")
+    check_jobs(n_jobs)
     seed = int(np.random.default_rng().integers(2**63)) if seed is None else whole_number("seed", seed, 0)
     options = {"features": features, "cluster": cluster, "weights": weights, "offset": offset, "exposure": exposure}
     spec = Spec(
@@ -157,7 +153,7 @@ def _read_complete(call: Call) -> tuple[Sample, Family]:
         return call.read()
     except DataError:
         frame, roles, _ = kept_rows(replace(call.spec, labeled=None), Source.of(call.data))
-        if lacking := np.any([columns.clean(frame[name])[1] for name in roles.predicted], axis=0).sum():
+        if lacking := np.sum(~columns.are_filled(frame[name] for name in roles.predicted)):
             raise DataError(
                 f"benchmark needs the true values on every row, but they are missing on {rows(lacking)} of "
                 f"{len(frame):,}. Pass the labelled rows alone. To plan for more labels than you have, use power() of "

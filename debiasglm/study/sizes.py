@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from debiasglm.errors import DataError, OptionError
-from debiasglm.options import is_count, one_or_more
+from debiasglm.options import one_or_more, whole_number
 
 _FEWEST_LABELS, _STEPS = 200, 10
 _FIXED_LABELS = (200, 1_000, 5_000)
@@ -23,12 +23,6 @@ def grid(n_labeled: Any, n_total: Any, available: int) -> dict[int, list[int]]:
     if totals[0] < labels[0]:
         raise OptionError(f"n_total={totals[0]:,} is less than every label count, the least being {labels[0]:,}.")
     return {total: [n for n in labels if n <= total] for total in totals}
-
-
-def whole_number(option: str, value: Any, least: int) -> int:
-    if not is_count(value, least):
-        raise OptionError(f"{option}= takes whole numbers of {least} or more, not {value!r}.")
-    return int(value)
 
 
 def _counts(option: str, value: Any) -> list[int]:

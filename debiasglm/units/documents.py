@@ -62,7 +62,7 @@ def _jointly_labeled(plan: Plan) -> tuple[Any, Any]:
     source, names = plan.documents, list(plan.pred)
 
     def marks(frame: pd.DataFrame) -> pd.Series:
-        return pd.Series(~np.logical_or.reduce([columns.clean(frame[name])[1] for name in names]), frame.index)
+        return pd.Series(columns.are_filled(frame[name] for name in names), frame.index)
 
     if source.size is None:
         return source.data.assign(**{_LABELED: source.data[names].map_partitions(marks, meta=(None, bool))}), _LABELED

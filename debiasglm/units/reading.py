@@ -16,7 +16,6 @@ from debiasglm.data.partitions import Partitions
 from debiasglm.data.source import Source
 from debiasglm.errors import QUIET, SamplingError
 from debiasglm.formula.formula import Formula
-from debiasglm.learners.evidence import with_evidence
 from debiasglm.learners.text import read_with_text
 from debiasglm.moments import Family
 from debiasglm.reading import Codebook, Prediction, Sample, Spec
@@ -109,7 +108,7 @@ class _Units:
             else:
                 values = sample.gathered(lambda block, place=place: block.evidence[place])  # type: ignore[misc]
             added.append((replace(read, on_scale=read.on_scale and has_raw), values))  # or no fit is LLM-only
-        return with_evidence(sample, added, alone=True)
+        return sample.with_evidence(added, kept=())
 
     def _with_noise(self, sample: Sample, kept: Array) -> Sample:
         """The sample of partly labelled units, with the noise of their estimates, and both without predictions."""

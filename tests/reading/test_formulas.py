@@ -14,7 +14,7 @@ import debiasglm as dg
 from debiasglm.errors import DataError, OptionError
 from debiasglm.io.designs import design_from_plain, design_to_plain
 from debiasglm.reading import Spec, read_sample
-from debiasglm.reading.layout import new_matrix
+from debiasglm.reading.matrices import new_matrix
 
 RIGHT_SIDES = [
     "x + size + x:k",
@@ -59,20 +59,21 @@ def test_new_rows_get_the_fitted_columns_after_saving(data, engine, right):
     layout = read_sample(Spec(f"y ~ {right}", "y_llm", engine=engine), data).layout
     plain = pickle.dumps(design_to_plain(layout.design, layout.codings, []))
     assert not any(module in plain for module in (b"debiasglm", b"patsy.", b"formulaic."))
-    for matrix in (
-        layout.matrix,
-        pickle.loads(pickle.dumps(layout)).matrix,
-        partial(new_matrix, *design_from_plain(pickle.loads(plain), {})),
+    expected, copy = new_matrix(layout.design, layout.codings, data)[[5, 2]], pickle.loads(pickle.dumps(layout))
+    for learnt in (
+        (layout.design, layout.codings),
+        (copy.design, copy.codings),
+        design_from_plain(pickle.loads(plain), {}),
     ):
-        np.testing.assert_allclose(matrix(data.iloc[[5, 2]]), layout.matrix(data)[[5, 2]])
+        np.testing.assert_allclose(new_matrix(*learnt, data.iloc[[5, 2]]), expected)
 
 
-def test_new_rows_with_an_unseen_level_are_refused(data, engine):
-    layout = read_sample(Spec("y ~ g + C(k // 2)", "y_llm", engine=engine), data).layout
+def test_new_rows_with_an_unseen_level_are_refused(data, fit):
+    result = fit(data, "y ~ g + C(k // 2)")
     with pytest.raises(DataError, match="west"):
-        layout.matrix(data.assign(g="west"))
+        result.predict(data.assign(g="west"))
     with pytest.raises(DataError, match="4"):
-        layout.matrix(data.assign(k=8))
+        result.predict(data.assign(k=8))
 
 
 def test_engines_and_units_change_no_test_statistic(data):

@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from debiasglm.errors import DebiasError
 from debiasglm.formula.notation import aggregates_in
 from debiasglm.reading import Spec, read_sample
+from debiasglm.reading.matrices import new_matrix
 
 each_engine = pytest.mark.parametrize("engine", ["patsy", "formulaic"])
 
@@ -78,7 +79,7 @@ def test_aggregates_are_variables_named_as_typed(panel, engine):
     assert sample.layout.outcome.name == "mean(y)"
     assert_allclose(design(sample)["np.exp(sum(a+b))"], np.exp(panel.d[::3]))
     assert_allclose(design(sample)['mean(t == "war"):x'], (panel.z * panel.x)[::3])
-    assert_allclose(pickle.loads(pickle.dumps(sample.layout)).matrix(units[::3]), design(sample), atol=1e-10)
+    assert_allclose(new_matrix(*pickle.loads(pickle.dumps((sample.layout.design, sample.layout.codings))), units[::3]), design(sample), atol=1e-10)
 
 
 @each_engine

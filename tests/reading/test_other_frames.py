@@ -53,9 +53,9 @@ def test_other_columns_are_never_computed(data, fit, same):
     same(fit(failing), fit(data))
 
 
-def test_new_rows(data, convert):
-    layout = read_sample(Spec("y ~ center(x) * g + b", "y_llm"), data).layout
-    np.testing.assert_array_equal(layout.matrix(convert(data[:9])), layout.matrix(data[:9]))
+def test_new_rows(data, fit, convert):
+    result = fit(data, "y ~ center(x) * g + b")
+    np.testing.assert_array_equal(result.predict(convert(data[:9])), result.predict(data[:9]))
 
 
 def test_polars_wide_integers(data):
