@@ -3,7 +3,7 @@
 from debiasglm import datasets, errors
 from debiasglm.api import dsl_glm, ppi_glm
 from debiasglm.coding import coder_agreement, coding_sheet, merge_labels
-from debiasglm.inference.estimate import Estimate
+from debiasglm.estimates.estimate import Estimate
 from debiasglm.planning import draw_sample
 from debiasglm.results import DebiasedResults
 from debiasglm.results.saving import load

@@ -68,3 +68,8 @@ def make_study():
 @pytest.fixture
 def study():
     return simulate_study()
+
+
+@pytest.fixture(params=["patsy", "formulaic"])
+def engine(request):
+    return request.param

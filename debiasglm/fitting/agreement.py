@@ -7,8 +7,7 @@ import numpy as np
 from debiasglm.arrays import Array, ratio
 from debiasglm.data.codebook import to_plain
 from debiasglm.learners.label_model import true_values
-from debiasglm.learners.text import TEXT
-from debiasglm.reading import Codebook, Prediction, Sample
+from debiasglm.sample import TEXT, Codebook, Prediction, Sample
 
 _MEASURES = ("accuracy", "precision", "recall", "kappa", "correlation")
 

@@ -20,8 +20,8 @@ from debiasglm.methods.fit import Fit, regression_of
 from debiasglm.methods.identification import refuse_lone_clusters
 from debiasglm.methods.regression import Regression
 from debiasglm.moments import Family
-from debiasglm.reading.coding import Coding
 from debiasglm.reading.matrices import new_matrix
+from debiasglm.sample.coding import Coding
 
 #: A baseline's parameters and standard errors, or the reason that it has none.
 Baseline = tuple[Array, Array] | str

@@ -19,11 +19,12 @@ from debiasglm.inference.solver import MAXITER
 from debiasglm.methods.dsl import DSL
 from debiasglm.methods.ppi import PPI
 from debiasglm.moments import Family, get_family
-from debiasglm.reading import Layout, Sample, Spec
+from debiasglm.reading import Spec
 from debiasglm.reading.chunks import read_variable
-from debiasglm.reading.coding import Coding
 from debiasglm.reading.positions import kept_rows
 from debiasglm.reading.roles import Roles
+from debiasglm.sample import Layout, Sample
+from debiasglm.sample.coding import Coding
 from debiasglm.units import read_units, rows_of_units
 
 _BY_ROW = ("labeled", "pi", "cluster", "strata", "weights", "offset", "exposure", "subset", "unit_data", "pi_unit")

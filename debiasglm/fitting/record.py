@@ -8,10 +8,9 @@ import pandas as pd
 
 from debiasglm.arrays import Array
 from debiasglm.fitting.call import Call
-from debiasglm.learners.text import TEXT
 from debiasglm.methods.diagnostics import warn_if_few
 from debiasglm.methods.fit import Fit
-from debiasglm.reading import Sample
+from debiasglm.sample import TEXT, Sample
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ import numpy as np
 from debiasglm.arrays import Array, group_sums
 from debiasglm.data.blocks import Block
 from debiasglm.errors import IdentificationError, OptionError
-from debiasglm.reading import Sample
+from debiasglm.sample import Sample
 
 COV_TYPES = ("default", "HC0", "HC1", "HC2", "HC3", "HAC")
 _CLUMPED = 0.7  # labels in fewer than this share of the clusters that a draw of rows would reach were drawn by cluster

@@ -30,7 +30,7 @@ from debiasglm.methods.dsl import DSL
 from debiasglm.methods.ppi import PPI
 from debiasglm.moments import Family, get_family
 from debiasglm.reading import Spec
-from debiasglm.reading.coding import Coding
+from debiasglm.sample.coding import Coding
 
 FORMAT, VERSION = "debiasglm result", 2
 

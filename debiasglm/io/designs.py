@@ -7,7 +7,7 @@ from typing import Any
 from debiasglm.formula.design import Design
 from debiasglm.formula.engines import design_class
 from debiasglm.formula.formula import Formula
-from debiasglm.reading.coding import Coding
+from debiasglm.sample.coding import Coding
 
 _CODING_FIELDS = ("levels", "categorical", "ordered", "quoted")
 

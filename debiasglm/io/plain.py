@@ -44,8 +44,8 @@ def freeze(value: Any) -> Frozen:
         return "timestamp", value.isoformat(), getattr(value.tz, "key", None)  # or else its offset says enough
     if isinstance(value, pd.Period):
         return "period", value.start_time.isoformat(), value.freqstr
-    is_plain = isinstance(value, families.Family) and (own := _recipe(value)) and (link := _recipe(value.link))
-    if is_plain and have_one_variance(type(value)(**own[1]), value):
+    own, link = (_recipe(value), _recipe(value.link)) if isinstance(value, families.Family) else (None, None)
+    if own and link and have_one_variance(type(value)(**own[1]), value):
         return "family", own, link
     try:
         return "pickle", cloudpickle.dumps(value), _PYTHON

@@ -18,10 +18,10 @@ from debiasglm.formula.expressions import INDEX
 from debiasglm.formula.formula import Formula, RowNumber
 from debiasglm.io.plain import freeze, freeze_column, thaw, thaw_column
 from debiasglm.moments import Family, get_family
-from debiasglm.reading import Layout, Prediction, Sample
-from debiasglm.reading.coding import Coding
-from debiasglm.reading.covariates import Covariate
 from debiasglm.reading.roles import Roles
+from debiasglm.sample import Layout, Prediction, Sample
+from debiasglm.sample.coding import Coding
+from debiasglm.sample.covariates import Covariate
 
 type Plain = dict[str, Any]
 

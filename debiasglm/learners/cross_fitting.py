@@ -11,7 +11,7 @@ lazy from sklearn.base import clone, is_classifier
 from debiasglm.arrays import Array, columns_to_matrix
 from debiasglm.errors import DataError, OptionError
 from debiasglm.learners.label_model import true_values
-from debiasglm.reading import Block, Codebook, Prediction, Sample
+from debiasglm.sample import Block, Codebook, Prediction, Sample
 
 FOLDS, REPEATS = 5, 3
 

@@ -15,7 +15,7 @@ from debiasglm.learners.label_model import LabelModel, Scenario, true_values
 from debiasglm.learners.ridge import Role
 from debiasglm.learners.variables import ClassLearner, Labels, Node, NumberLearner, VariableLearner, learn
 from debiasglm.moments import Rows
-from debiasglm.reading import Block, Codebook, Layout, Sample
+from debiasglm.sample import Block, Codebook, Layout, Sample
 
 _MOST_SCENARIOS = 64  # past this many combinations of values, each row keeps only its likeliest
 _MOST_CLASSES = 3  # of one covariate, in the stand-in

@@ -6,8 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from debiasglm.arrays import Array
-from debiasglm.learners.text import TEXT
-from debiasglm.reading import Block, Codebook, Layout
+from debiasglm.sample import TEXT, Block, Codebook, Layout
 
 _AGREES = 0.15  # a column that correlates less with the main prediction is no second opinion
 _KNOTS = 32

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from debiasglm.arrays import Array
 from debiasglm.moments import Rows
-from debiasglm.reading import Block, Codebook, Layout
+from debiasglm.sample import Block, Codebook, Layout
 
 
 @dataclass(frozen=True)

@@ -13,10 +13,9 @@ from debiasglm.inference.solver import NoRoot
 from debiasglm.learners.ensemble import Ensemble
 from debiasglm.learners.label_model import LabelModel, Scenario
 from debiasglm.learners.ridge import Role
-from debiasglm.learners.text import TEXT
 from debiasglm.learners.variables import BinaryLearner, Labels, Node, VariableLearner, learn
 from debiasglm.moments import Rows
-from debiasglm.reading import Block, Layout
+from debiasglm.sample import TEXT, Block, Layout
 
 #: The chance that a prediction says nothing about its row; for a label, this is 1 minus Cohen's kappa.
 _DOUBT = 0.25

@@ -5,7 +5,7 @@ import numpy as np
 from debiasglm.arrays import Array, summed
 from debiasglm.inference.equation import Equation
 from debiasglm.moments import Family
-from debiasglm.reading import Layout, Sample
+from debiasglm.sample import Layout, Sample
 
 _AMPLE_LABELS = 100  # for each column; the labelled rows then show the Jacobian well enough to spare a pass
 _PULL = 0.4  # in labels for each parameter, if the stand-ins are useless; better ones get less

@@ -19,7 +19,7 @@ from debiasglm.methods.regression import Regression
 from debiasglm.methods.within import Within
 from debiasglm.moments import Family
 from debiasglm.moments.instruments import TwoStage
-from debiasglm.reading import Sample
+from debiasglm.sample import Sample
 
 
 def regression_of(sample: Sample, family: Family, cov_type: str = "default", maxlags: int | None = None) -> Regression:

@@ -13,7 +13,7 @@ from debiasglm.methods.within import Within
 from debiasglm.moments import Family
 from debiasglm.moments.fixed_effects import FixedEffects
 from debiasglm.moments.glm import GLM, POISSON
-from debiasglm.reading import Sample
+from debiasglm.sample import Sample
 
 _SPARE_LABELS = 20  # labelled rows that share a level with another; fewer cannot show that a term never varies
 _FEWEST_DUMMIES = 4  # with fewer clusters than this, a dummy for each is a comparison rather than a fixed effect

@@ -17,7 +17,7 @@ from debiasglm.methods.adjustments import without_squared_noise
 from debiasglm.methods.baselines import fit_complete
 from debiasglm.methods.fit import Fit, first_root, solved
 from debiasglm.methods.regression import Regression
-from debiasglm.reading import Block
+from debiasglm.sample import Block
 
 _ADVICE = "Use dsl_glm, label more rows or drop the term."
 _FALLBACKS = np.concatenate([np.linspace(0, 1, 21), [0.001, 0.005, 0.02]])

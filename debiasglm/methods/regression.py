@@ -13,7 +13,7 @@ from debiasglm.learners.default import Learnt
 from debiasglm.learners.label_model import LabelModel, true_rows
 from debiasglm.moments import Family, Moment, Rows
 from debiasglm.moments.instruments import TwoStage
-from debiasglm.reading import Layout, Sample
+from debiasglm.sample import Layout, Sample
 
 
 def moment_of(layout: Layout, family: Family, hidden: int) -> Moment:

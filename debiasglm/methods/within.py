@@ -21,7 +21,7 @@ from debiasglm.methods.regression import Regression
 from debiasglm.moments import Family, Rows
 from debiasglm.moments.fixed_effects import FixedEffects, is_nested, profile_poisson
 from debiasglm.moments.pairs import shared_errors
-from debiasglm.reading import Prediction, Sample
+from debiasglm.sample import Prediction, Sample
 
 _MANY_LEVELS, _SMALL_LEVEL = 50, 50
 _LABELS_FOR_HALF = 10  # with this many labels, a level's own errors count half in its Poisson effect

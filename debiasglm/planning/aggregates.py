@@ -14,12 +14,13 @@ from debiasglm.formula.formula import outcome_names
 from debiasglm.formula.notation import aggregates_in
 from debiasglm.learners.label_model import LabelModel, PlugIn, Scenario
 from debiasglm.learners.prior import Prior
-from debiasglm.learners.text import read_with_text
 from debiasglm.moments import Family, Rows
 from debiasglm.planning import tables
 from debiasglm.planning.sizes import Sizes, sizes_of, subsample
-from debiasglm.reading import Block, Layout, Sample, Spec
+from debiasglm.reading import Spec
 from debiasglm.reading.positions import row_positions
+from debiasglm.sample import Block, Layout, Sample
+from debiasglm.text.evidence import read_with_text
 from debiasglm.units.linearity import refuse_nonlinear
 from debiasglm.units.plan import PREDICTED, Plan
 from debiasglm.units.table import read_unit_table, unit_table

@@ -26,8 +26,9 @@ from debiasglm.planning.aggregates import Documents
 from debiasglm.planning.frame import FLOOR, SamplingFrame
 from debiasglm.planning.sizes import Sizes, sizes_of
 from debiasglm.planning.two_stage import two_stage_draw
-from debiasglm.reading import Sample, Spec
+from debiasglm.reading import Spec
 from debiasglm.reading.positions import row_positions
+from debiasglm.sample import Sample
 
 
 def draw_sample(

@@ -10,7 +10,7 @@ from debiasglm.planning.allocation import one_for_each, proportional, relative
 from debiasglm.planning.pivotal import spread_draw
 from debiasglm.planning.sizes import Sizes, sizes_of
 from debiasglm.planning.waves import Waves, stakes
-from debiasglm.reading import Sample
+from debiasglm.sample import Sample
 
 #: The least probability by default, as a share of the uniform one.
 FLOOR = 0.3

@@ -15,7 +15,7 @@ from debiasglm.methods.within import Centring
 from debiasglm.moments import Family, Moment, Rows
 from debiasglm.moments.classes import Multinomial
 from debiasglm.moments.fixed_effects import FixedEffects, profile_poisson
-from debiasglm.reading import Block, Layout
+from debiasglm.sample import Block, Layout
 
 
 @dataclass(frozen=True)

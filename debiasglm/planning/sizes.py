@@ -11,7 +11,7 @@ from debiasglm.learners.prior import Prior
 from debiasglm.moments import Family
 from debiasglm.planning.allocation import coefficient_weights, hedge
 from debiasglm.planning.influence import Influence
-from debiasglm.reading import Sample
+from debiasglm.sample import Sample
 
 _ROWS, _ROWS_PER_COLUMN = 5000, 50
 _GOLDEN = (np.sqrt(5) - 1) / 2

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from debiasglm.errors import OptionError, listing
-from debiasglm.inference.text_tables import flat_labels
+from debiasglm.estimates.text_tables import flat_labels
 from debiasglm.plots.axes import PLAIN_TEXT, new_axes, plain_legend
 
 _DASHES = ("-", "--", "-.", ":")

@@ -17,7 +17,7 @@ from debiasglm.inference.freedom import combined_df, df_of_shares, df_of_sum
 from debiasglm.learners.label_model import LabelModel
 from debiasglm.methods.fit import Fit
 from debiasglm.methods.regression import Regression
-from debiasglm.reading import Block, Layout, Sample
+from debiasglm.sample import Block, Layout, Sample
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from debiasglm.data.blocks import take
 from debiasglm.errors import OptionError
 from debiasglm.formula.design import Design
 from debiasglm.postestimation.averages import Observations
-from debiasglm.reading import Layout
+from debiasglm.sample import Layout
 
 _STEP = 1e-5
 #: A column that covers this share of its range within one step has jumped, as `I(x > 0)` does.

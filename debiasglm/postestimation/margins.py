@@ -11,15 +11,15 @@ from statsmodels.iolib.table import SimpleTable
 
 from debiasglm.arrays import Array, columns_to_matrix
 from debiasglm.errors import OptionError, check_choice, listing, suggestion
+from debiasglm.estimates.estimate import Estimate
+from debiasglm.estimates.text_tables import Summary, escaping, estimates_table, inference_headers
 from debiasglm.fitting.analysis import Analysis
 from debiasglm.fitting.record import FitRecord
-from debiasglm.inference.estimate import Estimate
-from debiasglm.inference.text_tables import Summary, escaping, estimates_table, inference_headers
 from debiasglm.postestimation.averages import Average, Observations, Population
 from debiasglm.postestimation.effects import Effects
 from debiasglm.postestimation.predictions import design_rows, refuse_absorbed, sample_rows
 from debiasglm.postestimation.response import Response
-from debiasglm.reading import Block
+from debiasglm.sample import Block
 
 _METHODS = {"dydx": "dy/dx", "eyex": "d(lny)/d(lnx)", "dyex": "dy/d(lnx)", "eydx": "d(lny)/dx"}
 _ROUNDING = 1e-7  # what a trip through the basis can do to a whole number

@@ -11,9 +11,9 @@ from debiasglm.arrays import Array, columns_to_matrix, ratio
 from debiasglm.data.columns import by_index
 from debiasglm.data.source import Source
 from debiasglm.errors import DataError, OptionError, check_choice, listing, rows, suggestion
+from debiasglm.estimates.estimate import interval, p_values
 from debiasglm.fitting.analysis import Analysis
 from debiasglm.fitting.record import FitRecord
-from debiasglm.inference.estimate import interval, p_values
 from debiasglm.postestimation.averages import Average, Observations, Population, degrees_of_freedom, reported_gradient
 from debiasglm.postestimation.response import Means, Response
 

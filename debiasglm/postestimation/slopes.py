@@ -12,15 +12,15 @@ from scipy import sparse
 from debiasglm.arrays import Array
 from debiasglm.data.columns import other_columns
 from debiasglm.errors import DataError, FewLabelsWarning, OptionError, check_choice, listing, rows, warn
+from debiasglm.estimates.estimate import Estimate
 from debiasglm.fitting.analysis import Analysis
-from debiasglm.inference.estimate import Estimate
 from debiasglm.options import column_list
 from debiasglm.postestimation.averages import Average, Observations, Population
 from debiasglm.postestimation.comparisons import Comparison, Contrast, comparison_for
 from debiasglm.postestimation.predictions import refuse_absorbed
 from debiasglm.postestimation.response import Response
 from debiasglm.reading.chunks import read_variable
-from debiasglm.reading.coding import Coding, level_counts
+from debiasglm.sample.coding import Coding, level_counts
 
 #: Their covariance has the square of this many cells.
 MOST_AVERAGES = 5000

@@ -15,10 +15,10 @@ from debiasglm.data.columns import Values
 from debiasglm.data.identifiers import Identifiers
 from debiasglm.errors import DataError, IdentificationError, PastedLabelsWarning, SamplingError, listing, rows, warn
 from debiasglm.reading.chunks import BLANKS_FOR_NO, Chunk
-from debiasglm.reading.coding import Coding
-from debiasglm.reading.predictions import Prediction
 from debiasglm.reading.table import Table
 from debiasglm.reading.variables import Variables
+from debiasglm.sample import Prediction
+from debiasglm.sample.coding import Coding
 
 # Fewer labels than this, or fewer outside the commonest class, often agree with a good model by chance.
 _PASTED_LABELS, _PASTED_MINORITY = 100, 10

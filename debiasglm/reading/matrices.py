@@ -14,9 +14,9 @@ from debiasglm.formula.design import Design, Matrix
 from debiasglm.formula.engines import design_class
 from debiasglm.formula.expressions import Columns
 from debiasglm.reading.chunks import Chunk, read_variables
-from debiasglm.reading.coding import Coding
-from debiasglm.reading.covariates import Covariate
 from debiasglm.reading.table import Table
+from debiasglm.sample.coding import Coding
+from debiasglm.sample.covariates import Covariate
 
 #: Each chunk with its design matrix, whose columns of predicted covariates are true on labelled rows only.
 type Matrices = Partitions[tuple[Chunk, Matrix]]

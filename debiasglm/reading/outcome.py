@@ -19,8 +19,8 @@ from debiasglm.formula.expressions import Columns, Expression
 from debiasglm.formula.formula import Formula
 from debiasglm.formula.notation import as_typed
 from debiasglm.reading.chunks import Chunk
-from debiasglm.reading.covariates import Covariate
-from debiasglm.reading.predictions import Prediction
+from debiasglm.sample import Prediction
+from debiasglm.sample.covariates import Covariate
 
 #: Each predicted variable of an expression with its main prediction, if it has one.
 type Sources = tuple[tuple[Covariate, Prediction | None], ...]

@@ -9,8 +9,8 @@ from debiasglm.arrays import Array
 from debiasglm.data.source import Source
 from debiasglm.reading.chunks import read_chunk
 from debiasglm.reading.roles import Roles
-from debiasglm.reading.sample import Sample
 from debiasglm.reading.spec import Spec
+from debiasglm.sample import Sample
 
 _POSITION = "position="
 

@@ -13,14 +13,13 @@ from debiasglm.formula.design import Matrix
 from debiasglm.options import column_list
 from debiasglm.reading import audit
 from debiasglm.reading.chunks import Chunk
-from debiasglm.reading.layout import Layout
 from debiasglm.reading.matrices import Matrices, learn_basis, learn_design
 from debiasglm.reading.outcome import outcome_values
-from debiasglm.reading.sample import Sample
 from debiasglm.reading.sampling import Sampling
 from debiasglm.reading.spec import Spec
 from debiasglm.reading.table import Table
 from debiasglm.reading.variables import Variables
+from debiasglm.sample import Layout, Sample
 
 
 def read_sample(spec: Spec, data: Any) -> Sample:

@@ -14,11 +14,11 @@ from debiasglm.data.partitions import Partitions
 from debiasglm.data.source import Source
 from debiasglm.errors import DataError, SamplingError, listing, rows
 from debiasglm.reading.chunks import BLANKS_FOR_NO, STRATA, UNUSED_PI, Chunk, read_chunk
-from debiasglm.reading.coding import Coding, level_counts, shared_dtype
 from debiasglm.reading.provisional import guess_labels
 from debiasglm.reading.roles import Roles
 from debiasglm.reading.sampling import Sampling, pi_range, span, stratum_shares
 from debiasglm.reading.spec import Spec
+from debiasglm.sample.coding import Coding, level_counts, shared_dtype
 
 MOST_GATHERED = 1_000_000
 _SPREAD = 4000  # the rows that stand in for the labelled ones before any label exists

@@ -13,11 +13,11 @@ from debiasglm.data.codebook import Codebook
 from debiasglm.data.columns import Values
 from debiasglm.formula import transforms
 from debiasglm.reading.chunks import Chunk
-from debiasglm.reading.covariates import Covariate
 from debiasglm.reading.outcome import Derivation, declared_outcome, outcome_codebook, outcome_values
-from debiasglm.reading.predictions import Prediction
 from debiasglm.reading.spec import Spec
 from debiasglm.reading.table import Table
+from debiasglm.sample import Prediction
+from debiasglm.sample.covariates import Covariate
 
 
 @dataclass(frozen=True)

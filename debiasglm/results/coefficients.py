@@ -11,8 +11,8 @@ from statsmodels.stats.contrast import ContrastResults, WaldTestResults
 
 from debiasglm.arrays import Array
 from debiasglm.errors import OptionError, listing
+from debiasglm.estimates.estimate import Estimate
 from debiasglm.fitting.record import FitRecord
-from debiasglm.inference.estimate import Estimate
 from debiasglm.results.refusals import RESULT_MEMBERS, refuse_member
 
 

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from debiasglm.estimates.estimate import interval
+from debiasglm.estimates.text_tables import flat_labels
 from debiasglm.fitting.analysis import Analysis
 from debiasglm.fitting.record import FitRecord
-from debiasglm.inference.estimate import interval
-from debiasglm.inference.text_tables import flat_labels
+from debiasglm.forecasts import goals
 from debiasglm.plots.forest import forest_plot
 from debiasglm.plots.power import power_plot
-from debiasglm.postestimation import forecasts
 
 _SOURCES = ("LLM-only", "Expert-only", "Corrected")
 
@@ -55,7 +55,7 @@ class PlanningMethods:
         >>> res.power([500, 2000])["x1"].round(1).tolist()
         [0.1, 0.0]
         """
-        return forecasts.power_table(self._analysis, n_labeled, n_total, effect, alpha)
+        return goals.power_table(self._analysis, n_labeled, n_total, effect, alpha)
 
     def labels_needed(
         self,
@@ -107,7 +107,7 @@ class PlanningMethods:
         ['n_labeled', 'n_total', 'cost']
         """
         goal = {"se": se, "effect": effect, "power": power, "alpha": alpha}
-        return forecasts.labels_needed(self._analysis, term, goal, n_total, label_cost, llm_cost)
+        return goals.labels_needed(self._analysis, term, goal, n_total, label_cost, llm_cost)
 
     def plot(self, terms: Any = None, *, alpha: float = 0.05, scale: str = "auto", ax: Any = None) -> Any:
         """Draw the LLM-only, expert-only and corrected estimates with their intervals.
@@ -135,7 +135,7 @@ class PlanningMethods:
         >>> [label.get_text() for label in res.plot(["x1", "x2"]).get_yticklabels()]
         ['x1', 'x2']
         """
-        chosen, parts = forecasts.positions(self._record, terms), {}
+        chosen, parts = goals.positions(self._record, terms), {}
         table = self.compare().iloc[chosen]
         names = flat_labels(table.index, ": ")
         for source in _SOURCES:
@@ -178,7 +178,7 @@ class PlanningMethods:
         >>> res.plot_power("x2", effect=0.2).get_ylabel()
         'Power to detect 0.2 at level 0.05'
         """
-        chosen, rows = forecasts.positions(self._record, terms), forecasts.total_rows(self._record, n_total)
+        chosen, rows = goals.positions(self._record, terms), goals.total_rows(self._record, n_total)
         now = self._record.counts[1]
         if n_labeled is None:
             start = max(min(now, rows) // 2, len(self._record.params) + 1)

@@ -6,8 +6,8 @@ import pandas as pd
 lazy from scipy import stats
 
 from debiasglm.errors import OptionError
+from debiasglm.estimates.estimate import Estimate
 from debiasglm.fitting.analysis import Analysis
-from debiasglm.inference.estimate import Estimate
 from debiasglm.postestimation import predictions, slopes
 from debiasglm.postestimation.margins import Margins, marginal_effects
 from debiasglm.postestimation.predictions import PredictionResults, Request

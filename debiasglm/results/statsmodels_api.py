@@ -12,8 +12,8 @@ from statsmodels.stats.contrast import MultiCompResult, t_test_multi
 
 from debiasglm.arrays import Array
 from debiasglm.errors import DebiasWarning, OptionError, check_choice, warn
+from debiasglm.estimates.text_tables import FrameSummary, Summary
 from debiasglm.fitting.analysis import Analysis
-from debiasglm.inference.text_tables import FrameSummary, Summary
 from debiasglm.io.archive import Archived, archive, read_state
 from debiasglm.methods.fit import Fit
 from debiasglm.results.coefficients import Coefficients

@@ -8,9 +8,9 @@ import pandas as pd
 from statsmodels.iolib.summary import summary_top
 
 from debiasglm.errors import OptionError, rows
+from debiasglm.estimates.text_tables import FrameSummary, Summary, escaping, estimates_table, inference_headers
 from debiasglm.fitting.analysis import Analysis
 from debiasglm.fitting.record import FitRecord
-from debiasglm.inference.text_tables import FrameSummary, Summary, escaping, estimates_table, inference_headers
 from debiasglm.results.coefficients import Coefficients
 from debiasglm.results.gain import gain
 

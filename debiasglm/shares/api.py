@@ -9,13 +9,14 @@ from scipy import special
 from debiasglm.arrays import Array
 from debiasglm.data.source import Source
 from debiasglm.errors import FewLabelsWarning, OptionError, listing, warn
-from debiasglm.inference.estimate import Estimate
-from debiasglm.learners.text import read_with_text
+from debiasglm.estimates.estimate import Estimate
 from debiasglm.options import check_alpha
 from debiasglm.plots.shares import shares_plot
-from debiasglm.reading import Sample, Spec
+from debiasglm.reading import Spec
+from debiasglm.sample import Sample
 from debiasglm.shares.groups import GroupedLabels, Shares, separate_shares
 from debiasglm.shares.pooling import pooled_shares
+from debiasglm.text.evidence import read_with_text
 
 _POOLED = "Groups are pooled: coverage is an average over groups, and an unusual group is covered less often."
 

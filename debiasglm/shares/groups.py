@@ -18,7 +18,7 @@ from debiasglm.inference.small_sample import LEARNER_FREEDOM, steadied
 from debiasglm.learners.default import Learnt
 from debiasglm.moments import Rows
 from debiasglm.moments.shares import Share
-from debiasglm.reading import Block, Sample
+from debiasglm.sample import Block, Sample
 from debiasglm.shares.proportions import wilson
 
 MOST_GROUPS = 1_000_000

@@ -9,7 +9,7 @@ import pandas as pd
 
 from debiasglm.data.source import Source
 from debiasglm.errors import DataError, OptionError, listing
-from debiasglm.inference.estimate import Estimate
+from debiasglm.estimates.estimate import Estimate
 from debiasglm.options import check_jobs, column_list, generator
 from debiasglm.reading import Spec, read_sample
 from debiasglm.reading.positions import row_positions

@@ -16,8 +16,8 @@ lazy from tqdm import tqdm
 
 from debiasglm.arrays import Array
 from debiasglm.errors import FewLabelsWarning, OptionError, listing, warn
+from debiasglm.estimates.estimate import Estimate
 from debiasglm.inference.design import LabelDesign
-from debiasglm.inference.estimate import Estimate
 from debiasglm.inference.freedom import df_of_influences
 from debiasglm.statistic.imputed_rows import Copies, Imputer, stand_ins
 from debiasglm.statistic.replicates import Replicates

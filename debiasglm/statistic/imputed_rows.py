@@ -12,7 +12,7 @@ from debiasglm.data import columns
 from debiasglm.data.blocks import join
 from debiasglm.data.codebook import MOST_CLASSES
 from debiasglm.inference.design import LabelDesign
-from debiasglm.reading import Block, Sample
+from debiasglm.sample import Block, Sample
 from debiasglm.shares.groups import expectations
 
 _UNSEEN = 0.02  # with more of the labels occurring once, many values have not been seen yet

@@ -9,7 +9,7 @@ import pandas as pd
 
 from debiasglm.arrays import Array
 from debiasglm.errors import OptionError, listing
-from debiasglm.inference.delta import as_series
+from debiasglm.estimates.delta import as_series
 
 type Statistic = Callable[[pd.DataFrame, Array], Any]
 

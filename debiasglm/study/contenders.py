@@ -11,7 +11,7 @@ from debiasglm.methods.dsl import DSL
 from debiasglm.methods.fit import Fit
 from debiasglm.methods.ppi import PPI
 from debiasglm.methods.regression import Regression
-from debiasglm.reading import Layout
+from debiasglm.sample import Layout
 
 BASELINE = "expert"
 

@@ -8,7 +8,7 @@ import pandas as pd
 from debiasglm.arrays import Array
 from debiasglm.data.partitions import Partitions
 from debiasglm.errors import DataError
-from debiasglm.reading import Sample
+from debiasglm.sample import Sample
 
 
 @dataclass(frozen=True)

@@ -8,17 +8,17 @@ from threadpoolctl import threadpool_limits
 
 from debiasglm.arrays import Array
 from debiasglm.errors import DebiasError, OptionError
-from debiasglm.inference.estimate import interval
+from debiasglm.estimates.estimate import interval
 from debiasglm.inference.solver import NoRoot
-from debiasglm.learners.text import Texts, with_text
-from debiasglm.learners.text_corpus import Corpus
 from debiasglm.methods.fit import Fit, regression_of
 from debiasglm.methods.regression import Regression
 from debiasglm.moments import Family
 from debiasglm.planning.frame import SamplingFrame
-from debiasglm.reading import Sample
+from debiasglm.sample import Sample
 from debiasglm.study.contenders import BASELINE, Contender
 from debiasglm.study.draws import Resample
+from debiasglm.text.corpus import Corpus
+from debiasglm.text.evidence import Texts, with_text
 
 #: A fit's estimates, or the lower and upper ends of its intervals; or else why it has none.
 type Outcome = Array | str

@@ -16,19 +16,20 @@ from debiasglm.data.source import Source
 from debiasglm.errors import DataError, OptionError, rows
 from debiasglm.fitting.call import Call, covariance_type
 from debiasglm.fitting.record import FitRecord
-from debiasglm.learners.text import Texts
 from debiasglm.methods.baselines import fit_expert
 from debiasglm.methods.dsl import DSL
 from debiasglm.methods.fit import regression_of
 from debiasglm.moments import Family, get_family
 from debiasglm.options import caller_namespace, check_jobs, refuse_unknown, whole_number
-from debiasglm.reading import Sample, Spec
+from debiasglm.reading import Spec
 from debiasglm.reading.positions import kept_rows
+from debiasglm.sample import Sample
 from debiasglm.study.contenders import choose
 from debiasglm.study.draws import Resample
 from debiasglm.study.repetition import Experiment, limits
 from debiasglm.study.report import Benchmark, Cell, Key
 from debiasglm.study.sizes import grid
+from debiasglm.text.evidence import Texts
 
 _DRAWS_PER_BATCH = 8  # for each process
 _UNSUPPORTED = {

@@ -13,8 +13,8 @@ from debiasglm.inference.design import LabelDesign
 from debiasglm.learners.cross_fitting import cross_fitted
 from debiasglm.learners.default import Learnt
 from debiasglm.learners.label_model import LabelModel, PlugIn
-from debiasglm.learners.text import read_with_text
-from debiasglm.reading import Block, Codebook, Sample
+from debiasglm.sample import Block, Codebook, Sample
+from debiasglm.text.evidence import read_with_text
 from debiasglm.units.plan import Plan
 
 _LABELED = "labeled="

@@ -7,7 +7,7 @@ import numpy as np
 
 from debiasglm.arrays import Array, group_sums
 from debiasglm.errors import IdentificationError, SamplingError, listing
-from debiasglm.reading import Block, Sample
+from debiasglm.sample import Block, Sample
 
 _ROUNDING = 1.05  # how far a rounded pi may exceed its pi_unit
 #: Independent draws give a unit's count about the variance of its mean. Below this share of it, counts were fixed.

@@ -16,11 +16,12 @@ from debiasglm.data.partitions import Partitions
 from debiasglm.data.source import Source
 from debiasglm.errors import QUIET, SamplingError
 from debiasglm.formula.formula import Formula
-from debiasglm.learners.text import read_with_text
 from debiasglm.moments import Family
-from debiasglm.reading import Codebook, Prediction, Sample, Spec
+from debiasglm.reading import Spec
 from debiasglm.reading.positions import row_positions
-from debiasglm.reading.sample import Noise
+from debiasglm.sample import Codebook, Prediction, Sample
+from debiasglm.sample.sample import Noise
+from debiasglm.text.evidence import read_with_text
 from debiasglm.units.aggregates import Aggregates
 from debiasglm.units.documents import UnitTotals, read_documents, with_outcome
 from debiasglm.units.draws import Draw

@@ -15,9 +15,10 @@ from debiasglm.errors import DataError, DebiasError, listing, rows
 from debiasglm.formula import transforms
 from debiasglm.formula.expressions import Columns
 from debiasglm.formula.formula import Formula
-from debiasglm.reading import Sample, Spec, read_sample
+from debiasglm.reading import Spec, read_sample
 from debiasglm.reading.chunks import read_variables
-from debiasglm.reading.coding import Coding, level_counts
+from debiasglm.sample import Sample
+from debiasglm.sample.coding import Coding, level_counts
 from debiasglm.units.plan import Plan
 
 

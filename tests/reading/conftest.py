@@ -34,11 +34,6 @@ def data(full):
     return full.assign(**{name: full[name].where(full.R == 1) for name in ("y", "topic", "tone")})
 
 
-@pytest.fixture(params=["patsy", "formulaic"])
-def engine(request):
-    return request.param
-
-
 @pytest.fixture
 def fit(engine):
     """dsl_glm under each engine, on a default model."""

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from debiasglm.errors import DataError, IdentificationError, OptionError, SamplingError
+from debiasglm.reading import Spec, read_sample
 
 
 def first_label(data, column, value):
@@ -104,3 +105,9 @@ def test_a_design_past_the_limit_is_refused_before_it_is_allocated(data, fit, te
         assert tracemalloc.get_traced_memory()[1] < 10_000_000
     finally:
         tracemalloc.stop()
+
+
+def test_the_message_says_what_differs_and_asks_for_pi(data):
+    message = r"not a uniform sample: 'g' is 'east' on 100.0% of the labelled rows, against 3\d.\d% of all rows.*pi="
+    with pytest.raises(SamplingError, match=message):
+        read_sample(Spec("y ~ g", "y_llm", data.R * (data.g == "east")), data)

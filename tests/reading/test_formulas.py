@@ -1,7 +1,6 @@
 """Formulas mean what they mean to statsmodels."""
 
 import pickle
-from functools import partial
 
 import numpy as np
 import pandas as pd

@@ -12,8 +12,8 @@ from debiasglm.checks.basis import dependence, triangle
 from debiasglm.data.blocks import Block, block_slices, spans, take
 from debiasglm.data.partitions import Partitions
 from debiasglm.errors import IdentificationError
-from debiasglm.reading.layout import Layout
-from debiasglm.reading.predictions import Prediction
+from debiasglm.sample.layout import Layout
+from debiasglm.sample.predictions import Prediction
 
 #: The x, y and weight of signed rows, aligned with the labelled ones, that take sampling noise out of squares.
 type Noise = tuple[tuple[Array, Array, Array], ...]

@@ -19,6 +19,8 @@ from debiasglm.errors import DataError, SamplingError, listing
 #: The sum of the usable answers, how many are unusable, how many of those have a decimal comma, and the commonest.
 type Tally = tuple[Array, int, int, dict[Any, int]]
 
+#: The name of a prediction that the documents' text made.
+TEXT = "text="
 _MOST_SAID, _MOST_SHOWN = 200, 3
 _WITH_COMMA = re.compile(r"-?[\d.]*,[\d.,]+")
 

@@ -9,9 +9,9 @@ from debiasglm.arrays import Array
 from debiasglm.data.blocks import Block, take
 from debiasglm.data.codebook import Codebook
 from debiasglm.formula.design import Design
-from debiasglm.reading.coding import Coding
-from debiasglm.reading.covariates import Covariate
-from debiasglm.reading.predictions import Prediction
+from debiasglm.sample.coding import Coding
+from debiasglm.sample.covariates import Covariate
+from debiasglm.sample.predictions import Prediction
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from debiasglm.data import columns
 from debiasglm.data.codebook import Codebook, Declared, to_plain
 from debiasglm.data.columns import Values
 from debiasglm.formula.formula import Formula
-from debiasglm.reading.coding import Coding, are_numbers
+from debiasglm.sample.coding import Coding, are_numbers
 
 _BOUNDED_TRANSFORMS = re.compile(r"\b(bs|cut|C)\(")
 

@@ -9,7 +9,7 @@ from scipy import sparse, stats
 from statsmodels.tools.sm_exceptions import ValueWarning
 
 from debiasglm.errors import OptionError
-from debiasglm.inference.estimate import Estimate
+from debiasglm.estimates.estimate import Estimate
 
 
 def shares(values, n=400, df=np.inf):

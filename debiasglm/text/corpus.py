@@ -12,7 +12,7 @@ from scipy import sparse
 
 from debiasglm.arrays import Array
 from debiasglm.errors import DataError, OptionError, listing
-from debiasglm.learners.text_terms import scrambled, term_counts, tf_idf
+from debiasglm.text.terms import scrambled, term_counts, tf_idf
 
 type Matrix = Array | sparse.csr_array
 

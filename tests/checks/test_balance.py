@@ -137,9 +137,3 @@ def test_false_alarms_stay_below_the_stated_rate(design, monkeypatch):
 @pytest.mark.parametrize("design", UNSOUND)
 def test_an_unsound_sample_is_refused(design):
     assert alarms(UNSOUND[design]) >= 0.9 * DRAWS
-
-
-def test_the_message_says_what_differs_and_asks_for_pi(data):
-    message = r"not a uniform sample: 'g' is 'east' on 100.0% of the labelled rows, against 3\d.\d% of all rows.*pi="
-    with pytest.raises(SamplingError, match=message):
-        read_sample(Spec("y ~ g", "y_llm", data.R * (data.g == "east")), data)

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from debiasglm.arrays import Array
-from debiasglm.learners.text_corpus import Matrix
+from debiasglm.text.corpus import Matrix
 
 #: Penalties for rows of about unit length: the variance of the noise over that of the text's part.
 _PENALTIES = 2.0 ** np.arange(-2, 6.5, 0.5)

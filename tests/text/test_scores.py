@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from debiasglm.learners.text_corpus import Corpus
-from debiasglm.learners.text_ridge import TextRidge
-from debiasglm.learners.text_scores import answer_scores, label_scores
+from debiasglm.text.corpus import Corpus
+from debiasglm.text.ridge import TextRidge
+from debiasglm.text.scores import answer_scores, label_scores
 
 SIZE = 1500
 ALPHABETS = {

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from debiasglm.arrays import Array
+from debiasglm.forecasts.rows import Forecast
 from debiasglm.methods.fit import Fit
-from debiasglm.methods.power import Forecast
 
 
 @dataclass(frozen=True)

@@ -14,8 +14,8 @@ from debiasglm.arrays import Array
 from debiasglm.errors import DataError, OptionError, listing, suggestion
 from debiasglm.fitting.analysis import Analysis
 from debiasglm.fitting.record import FitRecord
-from debiasglm.methods.power import Forecast
-from debiasglm.methods.unit_power import DocumentForecast
+from debiasglm.forecasts.documents import DocumentForecast
+from debiasglm.forecasts.rows import Forecast
 from debiasglm.options import check_alpha, is_count, one_or_more
 
 _MOST_ROWS = 10**15

@@ -12,13 +12,11 @@ from debiasglm.checks import balance
 from debiasglm.data.source import NarwhalsSource, Source
 from debiasglm.errors import OptionError, SamplingError
 from debiasglm.learners.label_model import true_values
-from debiasglm.learners.text_corpus import Corpus, Matrix, as_rows
-from debiasglm.learners.text_scores import answer_scores, label_scores
-from debiasglm.reading import Codebook, Prediction, Sample, Spec, read_sample
+from debiasglm.reading import Spec, read_sample
 from debiasglm.reading.positions import row_positions
-
-#: The column's name in a `Prediction` that the text made.
-TEXT = "text="
+from debiasglm.sample import TEXT, Codebook, Prediction, Sample
+from debiasglm.text.corpus import Corpus, Matrix, as_rows
+from debiasglm.text.scores import answer_scores, label_scores
 
 
 def read_with_text(spec: Spec, data: Any) -> Sample:

@@ -79,7 +79,11 @@ def test_aggregates_are_variables_named_as_typed(panel, engine):
     assert sample.layout.outcome.name == "mean(y)"
     assert_allclose(design(sample)["np.exp(sum(a+b))"], np.exp(panel.d[::3]))
     assert_allclose(design(sample)['mean(t == "war"):x'], (panel.z * panel.x)[::3])
-    assert_allclose(new_matrix(*pickle.loads(pickle.dumps((sample.layout.design, sample.layout.codings))), units[::3]), design(sample), atol=1e-10)
+    assert_allclose(
+        new_matrix(*pickle.loads(pickle.dumps((sample.layout.design, sample.layout.codings))), units[::3]),
+        design(sample),
+        atol=1e-10,
+    )
 
 
 @each_engine

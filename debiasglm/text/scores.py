@@ -6,8 +6,8 @@ import numpy as np
 
 from debiasglm.arrays import Array, group_sums
 from debiasglm.learners.cross_fitting import training_rows
-from debiasglm.learners.text_corpus import Corpus, Memory, digest
-from debiasglm.learners.text_ridge import TextRidge
+from debiasglm.text.corpus import Corpus, Memory, digest
+from debiasglm.text.ridge import TextRidge
 
 _ANSWER_FOLDS, _ANSWER_PENALTY, _ANSWER_STEPS = 5, 2.0, (2, 8)
 _LABEL_STEPS = 16

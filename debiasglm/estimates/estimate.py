@@ -12,10 +12,10 @@ from statsmodels.tools.sm_exceptions import ValueWarning
 
 from debiasglm.arrays import Array, ratio
 from debiasglm.errors import OptionError
+from debiasglm.estimates.delta import linearize
+from debiasglm.estimates.text_tables import Summary, estimates_table, flat_labels, inference_headers
 from debiasglm.formula.constraints import linear_constraint
-from debiasglm.inference.delta import linearize
 from debiasglm.inference.freedom import combined_df
-from debiasglm.inference.text_tables import Summary, estimates_table, flat_labels, inference_headers
 from debiasglm.options import check_alpha
 
 _NEGLIGIBLE = 1e-14

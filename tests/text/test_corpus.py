@@ -11,8 +11,8 @@ from scipy import sparse
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from debiasglm.errors import DataError, OptionError
-from debiasglm.learners import text_terms
-from debiasglm.learners.text_corpus import Corpus
+from debiasglm.text import terms as text_terms
+from debiasglm.text.corpus import Corpus
 
 DOCUMENTS = ["a tax on tea", "no tax on tea", None, "A  tax on TEA ", "", "tea on a tax"]
 EMBEDDINGS = np.random.default_rng(0).normal(size=(6, 4)).round(2)[[0, 1, 2, 0, 4, 5]]

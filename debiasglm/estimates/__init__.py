@@ -1,0 +1,1 @@
+"""Named values with a covariance: their tests, transforms and tables."""

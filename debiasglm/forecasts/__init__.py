@@ -1,0 +1,1 @@
+"""The precision that other numbers of labels and rows would give."""

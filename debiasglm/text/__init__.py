@@ -1,0 +1,1 @@
+"""The documents themselves as evidence of their labels."""
