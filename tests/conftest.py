@@ -1,3 +1,4 @@
+import inspect
 import os
 from pathlib import Path
 
@@ -73,3 +74,15 @@ def study():
 @pytest.fixture(params=["patsy", "formulaic"])
 def engine(request):
     return request.param
+
+
+@pytest.fixture
+def concrete_kinds():
+    """The package's public classes that implement an abstraction, so that a battery can show that it has them all."""
+
+    def kinds(base):
+        below = {kind for own in base.__subclasses__() for kind in {own} | kinds(own)}
+        ours = (kind for kind in below if kind.__module__.startswith("debiasglm.") and kind.__name__[0] != "_")
+        return {kind for kind in ours if not inspect.isabstract(kind)}
+
+    return kinds

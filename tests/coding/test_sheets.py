@@ -72,7 +72,7 @@ def test_other_tables_come_back_as_their_own_kind(drawn, filled, convert, declar
     [
         (lambda df: df.drop(columns="R"), {}, "labeled=True"),
         (lambda df: df.assign(R=False), {}, "No row is marked"),
-        (lambda df: df.assign(R="rep"), {}, "should mark the drawn rows"),
+        (lambda df: df.assign(R="rep"), {}, "marks the labelled rows.*'rep'"),
         (lambda df: df.assign(topic="Tax"), {}, "already has a value"),
         (lambda df: df.assign(doc=df["doc"].str[:2]), {}, "share the ids"),
         (lambda df: df.assign(doc=df["doc"].mask(df["R"], " ")), {}, "blank on 40 rows"),

@@ -9,9 +9,12 @@ from numpy.testing import assert_allclose
 from simulations import covariate_study, family_study, label
 
 from debiasglm.learners.default import Learnt
-from debiasglm.learners.label_model import PlugIn
+from debiasglm.learners.label_model import LabelModel, PlugIn
+from debiasglm.learners.prior import Prior
 from debiasglm.methods.fit import regression_of
 from debiasglm.moments import FAMILIES, get_family
+from debiasglm.planning.aggregates import Perturbed
+from debiasglm.planning.sizes import subsample
 from debiasglm.reading import Spec, read_sample
 
 STUDIES = {name: partial(family_study, name) for name in FAMILIES}
@@ -20,8 +23,15 @@ MODELS = {
     "plug-in": lambda regression: PlugIn(regression.sample.layout),
     "default": lambda regression: regression.learner,
     "calibrated": lambda regression: Learnt.fit(regression.sample, regression.design, uses_design=False),
+    "prior": lambda regression: Prior.of(
+        regression.sample.layout, subsample(regression.sample)[0], regression.family.linear_in_outcome
+    ),
+    "perturbed": lambda regression: Perturbed.of(regression.sample),
 }
-pytestmark = [pytest.mark.parametrize("study", STUDIES), pytest.mark.parametrize("model", MODELS)]
+NUMBERS = ("ols", "quantile", "continuous")  # which is all that a unit's aggregates can be
+each_model = pytest.mark.parametrize(
+    ("study", "model"), [(s, m) for s in STUDIES for m in MODELS if m != "perturbed" or s in NUMBERS]
+)
 
 
 def regression(study, size=1500, labels=300, edit=lambda data: data):
@@ -35,6 +45,11 @@ def expected(model, block):
     return sum(rows.weight[:, None] * np.hstack([rows.x, rows.y]) for rows in model.stand_in(block))
 
 
+def test_no_model_is_left_out(concrete_kinds):
+    assert concrete_kinds(LabelModel) == {type(model(regression("ols"))) for model in MODELS.values()}
+
+
+@each_model
 @pytest.mark.parametrize("for_variance", [False, True])
 def test_each_rows_chances_add_up_to_one(study, model, for_variance):
     fitted = regression(study)
@@ -44,6 +59,7 @@ def test_each_rows_chances_add_up_to_one(study, model, for_variance):
         assert np.min(chances) >= 0
 
 
+@each_model
 def test_a_rows_stand_in_depends_on_no_other_row_and_not_on_being_labelled(study, model):
     fitted = regression(study)
     (block,), stand_in = fitted.sample.blocks, partial(expected, MODELS[model](fitted))
@@ -53,6 +69,7 @@ def test_a_rows_stand_in_depends_on_no_other_row_and_not_on_being_labelled(study
     assert_allclose(stand_in(fitted.sample.labeled), stand_in(block)[block.labeled], atol=1e-12)
 
 
+@each_model
 def test_a_held_out_row_follows_its_own_label_less(study, model):
     def swapped(data):
         name = "t" if "t" in data else "y"
@@ -70,6 +87,7 @@ def test_a_held_out_row_follows_its_own_label_less(study, model):
     assert held <= 0.7 * own + 1e-9  # the penalties still see the label
 
 
+@each_model
 def test_the_corrected_score_is_that_of_all_labels_within_its_noise(study, model):
     fitted, whole = regression(study, 20_000, 2000), regression(study, 20_000, 20_000)
     equation = fitted.equation(MODELS[model](fitted))

@@ -9,6 +9,7 @@ from statsmodels.tools.numdiff import approx_fprime
 from debiasglm.learners.choice import Choice
 from debiasglm.moments import FAMILIES, Moment, Rows, get_family
 from debiasglm.moments.instruments import TwoStage
+from debiasglm.moments.shares import Share
 
 links = sm.families.links
 OBJECTS = {
@@ -18,12 +19,17 @@ OBJECTS = {
     "inverse gaussian": sm.families.InverseGaussian(links.Log()),
 }
 SIZE = 200
+CASES = [*FAMILIES, *OBJECTS, "two-stage", "choice"]
 
 
-@pytest.fixture(params=[*FAMILIES, *OBJECTS, "two-stage", "choice"])
+@pytest.fixture(params=CASES)
 def case(request):
+    return case_of(request.param)
+
+
+def case_of(name):
     """A moment, rows that suit it, and parameters near its start."""
-    name, random = request.param, np.random.default_rng(0)
+    random = np.random.default_rng(0)
     x = np.column_stack([np.ones(SIZE), random.normal(size=(SIZE, 4))])
     weight, classes = random.uniform(0.5, 2, SIZE), np.eye(3)[random.integers(3, size=SIZE)]
     rows = Rows(x, random.gamma(2, size=(SIZE, 1)), weight, random.normal(0, 0.2, (SIZE, 1)))
@@ -38,6 +44,26 @@ def case(request):
         moment = family.tuned(rows)
     start = moment.start(rows)[0]
     return moment, rows, start + random.normal(0, 0.03, len(start))
+
+
+def test_no_moment_is_left_out(concrete_kinds):
+    assert concrete_kinds(Moment) == {type(case_of(name)[0]) for name in CASES} | {Share}
+
+
+def test_a_share_is_a_regression_on_dummies_held_compactly():
+    random = np.random.default_rng(0)
+    group, y, weight = random.integers(4, size=SIZE), random.random((SIZE, 3)), random.normal(size=SIZE)
+    share, rows, theta, dummies = Share(4), Rows(group, y, weight), random.random((4, 3)), np.eye(4)[group]
+    for k in range(3):
+        ols, dense = FAMILIES["ols"], Rows(dummies, y[:, [k]], weight)
+        for compact, full in [
+            (share.scores(rows, theta), ols.scores(dense, theta[:, k])),
+            (share.products(rows, theta, y), ols.products(dense, theta[:, k], dummies * y[:, [k]])),
+        ]:
+            assert_allclose(compact[:, [k]] * dummies, full)
+        (total, mass), (score, jacobian) = share.sums(rows, theta), ols.sums(dense, theta[:, k])
+        assert_allclose(total[:, k], score)
+        assert_allclose(np.diag(mass[:, 0]), jacobian)
 
 
 def test_the_jacobian_is_minus_the_derivative_of_the_score(case):
