@@ -196,3 +196,14 @@ def test_fits_in_threads_leave_the_process_as_it_was(data):
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(fit, cases * 3))
     assert (list(warnings.filters), repr(dask.config.config)) == before
+
+
+@pytest.mark.parametrize("order", [sorted, lambda levels: sorted(levels, reverse=True)])
+def test_partitions_that_each_know_only_their_own_categories(data, order):
+    def own_categories(part):
+        return part.assign(g=pd.Categorical(part["g"], order(set(part["g"]))))
+
+    by_group = data.sort_values("g", ignore_index=True)
+    lazy = dd.from_pandas(by_group, 4).map_partitions(own_categories, meta=by_group.astype({"g": "category"})[:0])
+    ours, expected = (dg.dsl_glm("y ~ g", each, "y_llm", "R", "pi") for each in (lazy, by_group))
+    np.testing.assert_allclose(ours.predict(by_group[::500]), expected.predict(by_group[::500]), rtol=1e-6)

@@ -113,10 +113,6 @@ class LabelDesign:
         labels = [rows.times(self.expansion) for rows in truth]
         return labels + [rows.times(1 - self.expansion) for rows in stand_in]
 
-    def pseudo_outcomes(self, truth: Array, stand_in: Array) -> Array:
-        """`corrected` for values that are added up as they are."""
-        return stand_in + self.expansion[:, None] * (truth - stand_in)
-
     def mean_gaps(self, gaps: Array) -> Array:
         """For each stratum, the part of the labelled rows' gaps that is no noise, as its weight is fixed."""
         if not self.calibrated or not (self.is_adjusted or self.strata.count > 1):
@@ -153,6 +149,11 @@ class LabelDesign:
         labels = self.strata.spread(self.strata.sum(np.ones((len(self.pi), 1))))
         lost = self.strata.count > 1 and self.is_adjusted and self.calibrated
         return (self.expansion[:, None] - 1) * (np.sqrt(labels / np.maximum(labels - 1, 1)) if lost else 1)
+
+
+def pseudo_outcomes(truth: Array, stand_in: Array, expansion: Array) -> Array:
+    """`LabelDesign.corrected` for values that are added up as they are. One that was sure of its label stays exact."""
+    return truth + (expansion[:, None] - 1) * (truth - stand_in)
 
 
 def _calibrated(expansion: Array, strata: Grouping, sizes: Array) -> Array:

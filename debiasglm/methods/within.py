@@ -14,7 +14,7 @@ import numpy as np
 from debiasglm.arrays import Array, columns_to_matrix
 from debiasglm.data.blocks import block_slices, take
 from debiasglm.data.partitions import Partitions
-from debiasglm.inference.design import LabelDesign
+from debiasglm.inference.design import LabelDesign, pseudo_outcomes
 from debiasglm.inference.equation import Equation, Unlabeled
 from debiasglm.learners.label_model import LabelModel, Scenario
 from debiasglm.methods.regression import Regression
@@ -107,7 +107,7 @@ class Within(Regression):
         elif design and not rescaled:
             # With a known design and a whole stand-in, the root ignores the outcome's centring. This one gives the
             # residuals of the fit with dummies.
-            y[labeled] = design.pseudo_outcomes(truth.net_outcome, y[labeled])
+            y[labeled] = pseudo_outcomes(truth.net_outcome, y[labeled], design.expansion)
         offset = self.effects.project(y) + (0 if block.offset is None else block.offset)
         return Centring(columns_to_matrix([self.known_means, self.effects.project(x)]), offset), pairs
 
@@ -123,7 +123,7 @@ class Within(Regression):
         block, labeled = self._block, self._labeled
         totals = self.learner.mean(-1, block, block.x).copy()
         corrected = totals.copy()
-        corrected[labeled] = self.design.pseudo_outcomes(self.truth[0].y, totals[labeled])
+        corrected[labeled] = pseudo_outcomes(self.truth[0].y, totals[labeled], self.design.expansion)
         totals += 1e-3 * totals.mean()
         for codes in self.effects.factors:
             labels = np.bincount(codes, block.labeled)

@@ -10,7 +10,7 @@ import pandas as pd
 
 from debiasglm.arrays import Array
 from debiasglm.errors import OptionError
-from debiasglm.inference.design import Grouping, LabelDesign
+from debiasglm.inference.design import Grouping, LabelDesign, pseudo_outcomes
 from debiasglm.inference.equation import Equation, Unlabeled
 from debiasglm.inference.freedom import satterthwaite
 from debiasglm.inference.grouped import Cells, Covariance, Totals, grouped_sandwich
@@ -107,7 +107,7 @@ class GroupedLabels:
         totals, self.mass = self._by_learner.evaluate(share.start(truth)[0])
         self.modelled = totals / self.mass
         # The estimate corrects the learner that saw every label; only its variance needs the held-out one.
-        change = self.design.pseudo_outcomes(truth.y, self.fitted.y) - self.fitted.y
+        change = pseudo_outcomes(truth.y, self.fitted.y, self.design.expansion) - self.fitted.y
         self.correction = self.cells.sums(self.group, labeled.weight[:, None] * change) / self.mass
         #: How much of its group each label speaks for.
         self.reach = self.design.expansion * labeled.weight / self.mass[self.group, 0]

@@ -7,6 +7,7 @@ import numpy as np
 
 from debiasglm.arrays import Array
 from debiasglm.formula.notation import Aggregate
+from debiasglm.inference.design import pseudo_outcomes
 from debiasglm.units.documents import UnitTotals
 from debiasglm.units.draws import Draw
 
@@ -31,12 +32,12 @@ class Aggregates:
     @cached_property
     def errors(self) -> Array:
         """The labelled documents' true values less their stand-ins."""
-        return np.column_stack([each.labels - each.held_out for each in self.totals])
+        return self._labels - self._held_out
 
     @cached_property
     def estimates(self) -> Array:
         """Unbiased for a labelled unit, and exact for one that is labelled whole."""
-        corrected = self._labels + self.errors * (1 / self.draw.chance[:, None] - 1)
+        corrected = pseudo_outcomes(self._labels, self._held_out, 1 / self.draw.chance)
         rest = np.column_stack([each.unlabeled for each in self.totals])
         rest[self.draw.counts == self.draw.sizes] = 0  # rather than a rounding error
         return np.asarray((rest + self.draw.total(corrected)) / self.divisors)
@@ -63,3 +64,7 @@ class Aggregates:
     @property
     def _labels(self) -> Array:
         return np.column_stack([each.labels for each in self.totals])
+
+    @property
+    def _held_out(self) -> Array:
+        return np.column_stack([each.held_out for each in self.totals])

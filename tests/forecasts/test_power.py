@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 from simulations import family_study
 from statsmodels.stats.power import normal_power
 
@@ -92,6 +93,22 @@ def test_power_is_statsmodels(result, power, alpha):
     count = result.labels_needed("x2", effect=-0.15, power=power, alpha=alpha)
     assert normal_power(0.15 / result.power(count)["x2"].item(), 1, alpha) == pytest.approx(power, abs=0.003)
     assert result.power(count, effect=0.15, alpha=alpha)["x2"].item() == pytest.approx(power, abs=0.001)
+
+
+@pytest.mark.parametrize(("how", "labels", "df"), [("whole", 60, 5), ("whole", 240, 23), ("rows", 240, 29)])
+def test_power_with_few_clusters_has_their_degrees_of_freedom(how, labels, df):
+    random = np.random.default_rng(0)
+    data = labelled(documents(random, 30), 120, how, random)
+    result = dg.dsl_glm("y ~ x", data, "guess", "R", family="ols", cluster="doc")
+    effect = stats.t.ppf(0.975, df) * result.power(labels)["x"].item()  # which is found half of the time
+    assert result.power(labels, effect=effect)["x"].item() == pytest.approx(0.5, abs=0.003)
+
+
+def test_power_on_whole_units_counts_units_and_not_documents():
+    data = labelled(documents(random := np.random.default_rng(0), 60), 300, "whole", random)
+    result = dg.dsl_glm("mean(y) ~ z", data, "guess", "R", family="ols", unit="doc")
+    effect = stats.t.ppf(0.975, 10 - 2) * result.power(100)["z"].item()
+    assert result.power(100, effect=effect)["z"].item() == pytest.approx(0.5, abs=0.003)
 
 
 def test_the_rows_can_be_the_limit(result):

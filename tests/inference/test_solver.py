@@ -18,6 +18,13 @@ def test_almost_collinear_covariates_reach_the_root(real_table):
     )
 
 
+def test_almost_collinear_covariates_of_the_shipped_data_reach_the_root():
+    data = dg.datasets.load_sentiment().eval("length = words + 1e-4 * contrast")
+    ours = dg.dsl_glm("positive ~ words + length", data, "llm_bart", True).params
+    apart = smf.logit("positive ~ words + contrast", data).fit(disp=0).params
+    assert_allclose([ours["words"] + ours["length"], 1e-4 * ours["length"]], apart[1:], rtol=1e-5)
+
+
 @pytest.mark.parametrize("fit", [dg.ppi_glm, dg.dsl_glm])
 def test_a_raw_polynomial_in_years_is_as_exact_as_a_centred_one(fit):
     data = dg.datasets.simulate(3000, 400).assign(t=lambda frame: (frame["x1"] * 5).round())

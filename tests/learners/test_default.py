@@ -231,3 +231,12 @@ def test_the_order_of_the_terms_changes_no_estimate(family):
     options = label(family_study(family, np.random.default_rng(0)), np.random.default_rng(0), 200)
     first, second = (dg.dsl_glm(**options | {"formula": f}).tidy() for f in ("y ~ x + d", "y ~ d + x"))
     assert_allclose(first.sort_index(), second.sort_index(), atol=1e-7)
+
+
+def test_more_features_than_the_learner_can_afford_still_give_what_they_share():
+    random = np.random.default_rng(0)
+    x, signal = random.normal(size=(2, 2000))
+    features = pd.DataFrame(signal[:, None] + 3 * random.normal(size=(2000, 500))).add_prefix("f")
+    data = features.assign(x=x, y=x + signal + 0.3 * random.normal(size=2000), R=np.arange(2000) < 300)
+    result = dg.dsl_glm("y ~ x", data, labeled="R", family="ols", features=list(features))
+    assert result.effective_n.min() > 700 and abs(result.params["x"] - 1) < 3 * result.bse["x"]

@@ -69,3 +69,15 @@ def test_bills_covers_and_beats_the_labels_alone(real_table):
     ours, expert = np.mean(np.square(errors), axis=0)
     assert (ours < expert).all()
     assert np.mean(covered) >= 0.92
+
+
+def test_a_coded_covariate_of_the_shipped_data_covers_and_beats_the_labels_alone():
+    data, formula = dg.datasets.load_sentiment(), "negation ~ positive + words"
+    target, errors, covered = smf.logit(formula, data).fit(disp=0).params, [], []
+    for random in map(np.random.default_rng, range(60)):
+        sample = data.sample(4000, replace=True, random_state=random).assign(R=np.arange(4000) < 400)
+        result = dg.dsl_glm(formula, sample, {"positive": ["llm_bart", "prob_bart"]}, "R")
+        errors.append([result.params - target, smf.logit(formula, sample[:400]).fit(disp=0).params - target])
+        covered.append((result.conf_int()[0] < target) & (target < result.conf_int()[1]))
+    ours, expert = np.mean(np.square(errors), axis=0)
+    assert (ours < expert).all() and np.mean(covered) >= 0.91

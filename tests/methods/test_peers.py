@@ -53,6 +53,19 @@ def test_no_learner_solves_the_pseudo_outcome_equation(design):
     assert_allclose(x.T @ (pseudo - expit(x @ params)), 0, atol=1e-7)
 
 
+@pytest.mark.parametrize("absorb", [None, "corpus"])
+def test_no_learner_on_the_shipped_data_is_least_squares_on_the_pseudo_outcome(absorb):
+    """That is how R's dsl defines a linear model, and its standard errors."""
+    data = dg.datasets.load_sentiment().assign(R=np.random.default_rng(0).permutation(12_000) < 600)
+    data["pseudo"] = data["llm_bart"] + data["R"] * 20 * (data["positive"] - data["llm_bart"])
+    options = {"family": "ols", "cluster": "document", "cov_type": "HC0", "learner": None, "absorb": absorb}
+    ours = dg.dsl_glm("positive ~ negation + words", data, "llm_bart", "R", **options)
+    clusters = {"groups": data["document"].factorize()[0], "use_correction": False}
+    theirs = smf.ols(f"pseudo ~ negation + words + {absorb or 1}", data).fit(cov_type="cluster", cov_kwds=clusters)
+    assert_allclose(ours.params, theirs.params[ours.params.index], rtol=1e-7)
+    assert_allclose(ours.bse, theirs.bse[ours.params.index], rtol=1e-6)
+
+
 PANEL = {"pred": {"log_gsp": "pred_log_gsp"}, "family": "ols", "cluster": "state"}
 R_CASES = {
     "panchen": (

@@ -218,6 +218,20 @@ def test_topics_by_year_on_a_real_table(real_table, pool, most_error, most_width
     assert np.mean(table["upper"] - table["lower"]) <= most_width
 
 
+def test_small_groups_of_the_shipped_data_are_covered_and_gain_from_pooling():
+    whole = dg.datasets.load_sentiment().assign(length=lambda frame: frame["words"].clip(3, 32))
+    truth, errors = whole.groupby("length")["sentiment"].value_counts(normalize=True), {}
+    for pool in (False, True):
+        samples = (whole.assign(R=np.random.default_rng(seed).permutation(len(whole)) < 600) for seed in range(12))
+        table = pd.concat(
+            dg.prevalence("sentiment", each, "class_bart", "R", by="length", pool=pool) for each in samples
+        )
+        true = truth.reindex(table.index, fill_value=0)
+        assert ((table["lower"] <= true) & (true <= table["upper"])).mean() >= 0.92
+        errors[pool] = np.mean((table["estimate"] - true) ** 2)
+    assert errors[True] < errors[False] / 2
+
+
 def test_the_plot_shows_the_estimates():
     data = periods(np.random.default_rng(0), groups=6)[0]
     shares = dg.prevalence("y", data, "guess", by="g", as_frame=False)
