@@ -59,15 +59,15 @@ class Features:
         return matrix.T if self.compression is None else (self.compression.T @ matrix).T
 
     def _compressed(self, matrix: Array, most: int) -> Features:
-        """Keep the free columns, and the leading principal components of each other role's."""
-        free = int(np.sum(self.roles == Role.FREE))
-        axes, roles, share = [], [], max(most - free, 0) / max(len(self.roles) - free, 1)
-        for role in np.unique(self.roles):
-            own = np.eye(len(self.roles))[:, self.roles == role]
-            if role != Role.FREE:
+        """Keep the free columns, and share the room left among the other roles' leading principal components."""
+        kinds, sizes = np.unique_counts(self.roles)
+        order, axes, roles = np.lexsort([sizes, kinds != Role.FREE]), [], []
+        for waiting, role in zip(range(len(order), 0, -1), kinds[order], strict=True):
+            own, room = np.eye(len(self.roles))[:, self.roles == role], max(most - len(roles), 0) // waiting
+            if role != Role.FREE and own.shape[1] > room:
                 variances, directions = np.linalg.eigh(own.T @ matrix.T @ matrix @ own)
                 # Components that tie are kept or dropped together, since which comes first is arbitrary.
-                own = own @ directions[:, variances > variances[-1 - int(share * len(variances))] * (1 + 1e-6)]
+                own = own @ directions[:, variances > max(variances[-1 - room] * (1 + 1e-6), 1e-9 * variances[-1])]
             axes.append(own)
             roles += [role] * own.shape[1]
         return replace(self, roles=np.array(roles), compression=np.hstack(axes))

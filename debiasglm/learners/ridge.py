@@ -16,6 +16,8 @@ from debiasglm.moments import Family, Rows
 # Penalties, in rows' worth of information.
 _NEGLIGIBLE, _FIRST_TRY = 1e-4, 8.0
 _CANDIDATES = 2.0 ** np.arange(-8, 13)
+#: The share of the labels that one role may fit. Nearer to all, one Newton step no longer undoes a row's own label.
+_MOST_FITTED = 0.5
 
 
 class Role(IntEnum):
@@ -58,7 +60,7 @@ class Ridge:
         if not roles.any():
             return solved(np.full(len(roles), one_row * _NEGLIGIBLE), centre, 0.02)
         rough = solved(one_row * np.where(roles == Role.FREE, _NEGLIGIBLE, _FIRST_TRY), centre, 0.3)
-        return solved(*rough._likeliest(roles, centre, one_row, rough._dispersion() if dispersed else 1.0), 0.05)
+        return solved(*rough._likeliest(roles, centre, one_row, dispersed), 0.05)
 
     def mean(self, x: Array) -> Array:
         eta = self.model.index(x, self.theta, None)
@@ -79,24 +81,35 @@ class Ridge:
             left_out(totals, moves, drawn.sum(model.products(rows, theta, drawn.spread(moves)))) @ inverse
         )
 
-    def _dispersion(self) -> float:
+    def _squared_errors(self) -> float:
         assert isinstance(self.model, Family)
         mean = self.mean(self.rows.x)
-        squares = np.square(self.rows.y - mean) / self.model.variance(mean)
-        return float(np.average(squares[:, 0], weights=self.rows.weight)) + 1e-300
+        return float(self.rows.weight @ (np.square(self.rows.y - mean) / self.model.variance(mean))[:, 0])
 
-    def _likeliest(self, roles: Array, centre: Array, one_row: float, dispersion: float) -> tuple[Array, Array]:
-        """Each role's penalty, averaged over its marginal likelihood by Laplace's method, and the fit to expect."""
-        score, jacobian = self.model.sums(self.rows, self.theta)
-        pull, penalty = score + jacobian @ (self.theta - centre), self.penalty.copy()
+    def _likeliest(self, roles: Array, centre: Array, one_row: float, dispersed: bool) -> tuple[Array, Array]:
+        """Each role's penalty, averaged over its marginal likelihood by Laplace's method, and the fit to expect.
+
+        A dispersion is fitted anew under each penalty, as many columns leave a fit's own errors near zero.
+        """
+        (score, jacobian), shift = self.model.sums(self.rows, self.theta), self.theta - centre
+        pull, penalty, strengths = score + jacobian @ shift, self.penalty.copy(), one_row * _CANDIDATES[:, None]
+        labels, outputs = self.rows.weight.sum(), max(self.rows.y.shape[1] - 1, 1)
+        errors_at_centre = self._squared_errors() + shift @ (score + pull) if dispersed else 0.0
         for role in np.unique(roles[roles != Role.FREE])[::-1]:
             own, rest = np.flatnonzero(roles == role), np.flatnonzero(roles != role)
-            cross = jacobian[np.ix_(rest, own)]
-            explained = np.linalg.solve(jacobian[np.ix_(rest, rest)] + np.diag(penalty[rest]), cross).T
-            curvatures, axes = np.linalg.eigh(jacobian[np.ix_(own, own)] - explained @ cross)
-            sizes, strengths = np.square((pull[own] - explained @ pull[rest]) @ axes), one_row * _CANDIDATES[:, None]
-            curvatures = np.maximum(curvatures, 0)
-            evidence = np.sum(sizes / (curvatures + strengths) / dispersion - np.log1p(curvatures / strengths), axis=1)
+            cross, inverse = (
+                jacobian[np.ix_(own, rest)],
+                np.linalg.inv(jacobian[np.ix_(rest, rest)] + np.diag(penalty[rest])),
+            )
+            curvatures, axes = np.linalg.eigh(jacobian[np.ix_(own, own)] - cross @ inverse @ cross.T)
+            curvatures, by_rest = np.maximum(curvatures, 0), inverse @ pull[rest]
+            gain = np.sum(np.square((pull[own] - cross @ by_rest) @ axes) / (curvatures + strengths), axis=1)
+            if dispersed:
+                errors = errors_at_centre - pull[rest] @ by_rest - gain
+                gain = -labels * np.log(np.maximum(errors, 1e-12 * errors_at_centre) + 1e-300)
+            fitted = np.sum(curvatures / (curvatures + strengths), axis=1)
+            evidence = gain - np.log1p(curvatures / strengths).sum(axis=1)
+            evidence[fitted > max(_MOST_FITTED * labels * outputs, fitted[-1])] = -np.inf
             likelihood = np.exp((evidence - evidence.max()) / 2)
             penalty[own] = one_row * np.exp(likelihood @ np.log(_CANDIDATES) / likelihood.sum())
         return penalty, centre + np.linalg.solve(jacobian + np.diag(penalty), pull)

@@ -233,10 +233,28 @@ def test_the_order_of_the_terms_changes_no_estimate(family):
     assert_allclose(first.sort_index(), second.sort_index(), atol=1e-7)
 
 
-def test_more_features_than_the_learner_can_afford_still_give_what_they_share():
-    random = np.random.default_rng(0)
-    x, signal = random.normal(size=(2, 2000))
-    features = pd.DataFrame(signal[:, None] + 3 * random.normal(size=(2000, 500))).add_prefix("f")
-    data = features.assign(x=x, y=x + signal + 0.3 * random.normal(size=2000), R=np.arange(2000) < 300)
-    result = dg.dsl_glm("y ~ x", data, labeled="R", family="ols", features=list(features))
-    assert result.effective_n.min() > 700 and abs(result.params["x"] - 1) < 3 * result.bse["x"]
+@pytest.mark.parametrize(
+    ("formula", "family", "width"),
+    [
+        *(("y ~ x", family, 130) for family in ("ols", "poisson", "gamma", "logit")),
+        ("out ~ y + x", "ols", 130),
+        ("y ~ x", "ols", 450),  # more than the learner keeps
+    ],
+)
+@pytest.mark.parametrize("is_useful", [True, False])
+def test_more_features_than_labels_leak_no_label_and_lose_no_precision(formula, family, width, is_useful):
+    errors = []
+    for random in map(np.random.default_rng, range(10)):
+        x, trait, noise = random.normal(size=(3, 600))
+        index = x + trait + noise / 3
+        y = {"poisson": random.poisson(np.exp(index / 2 + 1)), "gamma": np.exp(index / 2), "logit": 1 * (index > 0)}
+        features = pd.DataFrame(is_useful * trait[:, None] + 3 * random.normal(size=(600, width))).add_prefix("f")
+        data = features.assign(x=x, y=y.get(family, index), out=index + random.normal(size=600), R=np.arange(600) < 80)
+        data["guess"] = data["y"].mask(random.random(600) < 0.5, random.permutation(data["y"]))
+        fit = partial(dg.dsl_glm, formula, data, {"y": "guess"}, family=family)
+        ours, plain, whole = fit("R", features=list(features)), fit("R"), fit(True)
+        noise = np.sqrt(np.maximum(ours.bse**2 - whole.bse**2, 1e-12))
+        errors.append([(ours.params - whole.params) / noise, ours.bse / plain.bse])
+    standardised, widths = np.sqrt(np.mean(np.square(errors), axis=(0, 2)))
+    assert standardised < 1.5
+    assert widths < (0.98 if is_useful else 1.1)
