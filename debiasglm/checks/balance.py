@@ -46,7 +46,8 @@ class Indicators:
         for name, cuts in self.cuts.items():
             values = variables[name]
             if isinstance(values, pd.Categorical):
-                by_level = dict(zip(values.categories.tolist(), _level_totals(values, weight), strict=True))
+                levels = values.categories.tolist()
+                by_level = dict(zip(levels, np.bincount(values.codes, weight, len(levels)), strict=True))
                 totals += [by_level.get(level, 0) for _, level in cuts]
                 continue
             flags = (values != values if t == GAPS else values < cut if t == "<" else values > cut for t, cut in cuts)
@@ -59,10 +60,6 @@ class Indicators:
         if test == "is" and cut != GAPS:
             return name, f"is {cut!r}"
         return name, GAPS if test in (GAPS, "is") else f"is {'below' if test == '<' else 'above'} {cut}"
-
-
-def _level_totals(values: pd.Categorical, weight: Array | None) -> Array:
-    return np.bincount(values.codes, weight, len(values.categories))
 
 
 def clumping(pi: Array, cluster: Array, sizes: Array) -> float:

@@ -17,19 +17,18 @@ def triangle(x: Array) -> Array:
     return np.vstack([factor, np.zeros((x.shape[1] - len(factor), x.shape[1]))])
 
 
-def dependence(factor: Array, names: list[str], lengths: Array | None = None) -> tuple[str, list[str]] | None:
+def dependence(factor: Array, names: list[str]) -> tuple[str, list[str]] | None:
     """The first column that the earlier ones explain, and which of them do, given the `triangle`."""
-    own = np.linalg.norm(factor, axis=0)
-    lengths = own if lengths is None else lengths
+    lengths = np.linalg.norm(factor, axis=0)
     lost = np.flatnonzero(np.abs(np.diag(factor)) <= _TOLERANCE * lengths)
     if not len(lost):
         return None
     first = lost[0]
-    shares = np.abs(np.linalg.solve(factor[:first, :first], factor[:first, first])) * own[:first]
+    shares = np.abs(np.linalg.solve(factor[:first, :first], factor[:first, first])) * lengths[:first]
     return names[first], [name for name, share in zip(names, shares, strict=False) if share > 1e-6 * lengths[first]]
 
 
-def orthonormal_basis(x: Array, names: list[str], order: Array, of_all_rows: Callable[[], Array] | None) -> Array:
+def orthonormal_basis(x: Array, names: list[str], order: Array, of_all_rows: Callable[[], Array]) -> Array:
     """The matrix B for which `x @ B` has orthogonal columns of mean square 1.
 
     Column j of the product mixes the columns `order[: j + 1]` only. `x` holds the labelled rows, which must
@@ -37,7 +36,7 @@ def orthonormal_basis(x: Array, names: list[str], order: Array, of_all_rows: Cal
     """
     factor, ordered = triangle(x[:, order]), [names[index] for index in order]
     if found := dependence(factor, ordered):
-        if overall := dependence(of_all_rows(), names) if of_all_rows else None:
+        if overall := dependence(of_all_rows(), names):
             raise IdentificationError(f"The term {_explain(*overall)} on all rows. Drop it from the formula.")
         raise IdentificationError(
             f"The {len(x):,} labelled rows are too few to identify the term {found[0]!r}: on them, "
