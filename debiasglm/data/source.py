@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+lazy import narwhals
 
 from debiasglm.data.columns import other_columns
 from debiasglm.data.partitions import LazyPartitions, Partitions
@@ -32,8 +33,6 @@ class Source:
         # Nobody can hold a Dask frame without having imported Dask.
         if isinstance(data, getattr(sys.modules.get("dask.dataframe"), "DataFrame", ())):
             return DaskSource(data)
-        import narwhals
-
         frame = narwhals.from_native(data, pass_through=True)
         if not isinstance(frame, narwhals.DataFrame | narwhals.LazyFrame):
             raise OptionError(f"data must be a pandas, Polars, Arrow or Dask frame, not {type(data).__name__}.")
@@ -51,7 +50,7 @@ class Source:
     @property
     def free_columns(self) -> list[str]:
         """The columns that cost nothing to select, whether or not the model uses them."""
-        return self.data.columns.drop_duplicates(keep=False).tolist()
+        return self.data.columns.drop_duplicates(keep=False).tolist() if isinstance(self.data, pd.DataFrame) else []
 
     def require(self, option: str, name: str) -> str:
         if name not in self.columns:
@@ -114,13 +113,7 @@ class NarwhalsSource(Source):
 
     @cached_property
     def size(self) -> int | None:
-        import narwhals
-
         return self.data.lazy().select(narwhals.len()).collect().item()
-
-    @property
-    def free_columns(self) -> list[str]:
-        return []
 
     def select(self, names: list[str], arrays: dict[str, Any], subset: Any) -> Selection:
         native = self.data.to_native()
@@ -134,8 +127,6 @@ class NarwhalsSource(Source):
 
 def _to_pandas(series: Any) -> pd.Series:
     """One column. Those of Polars go by way of NumPy where they can, which needs no pyarrow."""
-    import narwhals
-
     dtype = series.dtype
     if dtype in (narwhals.Int128, narwhals.UInt128):  # NumPy has no such integers
         return pd.Series(series.to_list(), dtype=object)
@@ -152,13 +143,7 @@ def _to_pandas(series: Any) -> pd.Series:
 class DaskSource(Source):
     """A Dask frame, which is never collected."""
 
-    @property
-    def size(self) -> int | None:
-        return None
-
-    @property
-    def free_columns(self) -> list[str]:
-        return []
+    size = None
 
     def select(self, names: list[str], arrays: dict[str, Any], subset: Any) -> Selection:
         self._refuse_repeated(names)
