@@ -1,19 +1,17 @@
 """Columns of ids, such as clusters and fixed effects, which may have millions of distinct values."""
 
-from dataclasses import dataclass
-
 import numpy as np
 import pandas as pd
 
 from debiasglm.arrays import Array
-from debiasglm.data.columns import Values, are_positions, as_text
+from debiasglm.data.columns import Values, are_positions, as_text, clean
 from debiasglm.errors import DataError, listing
 
 
-def crossed(parts: list[tuple[Values, Array]]) -> pd.Categorical:
-    """The combinations of some cleaned columns, named alike in every part of a table. A gap is a value too."""
-    combined, names = np.zeros(len(parts[0][1]), np.intp), np.array([""], object)
-    for place, (values, gaps) in enumerate(parts):
+def crossed(parts: list[pd.Series]) -> pd.Categorical:
+    """The combinations of some columns, named alike in every part of a table. A gap is a value too."""
+    combined, names = np.zeros(len(parts[0]), np.intp), np.array([""], object)
+    for place, (values, gaps) in enumerate(map(clean, parts)):
         codes, distinct = pd.factorize(values)
         own = np.array([*(str(as_text(value)) for value in distinct.tolist()), "(missing)"], object)
         combined, pairs = pd.factorize(combined * len(own) + np.where(gaps, len(distinct), codes))
@@ -21,28 +19,18 @@ def crossed(parts: list[tuple[Values, Array]]) -> pd.Categorical:
     return pd.Categorical(names)[combined]
 
 
-@dataclass(frozen=True)
-class Distinct:
-    """The ids in some parts of a table."""
-
-    ids: pd.Index
-
-    @classmethod
-    def of(cls, values: Values) -> Distinct:
-        if isinstance(values, pd.Categorical):
-            return cls(values.categories[np.flatnonzero(np.bincount(values.codes))].infer_objects())
-        is_small = are_positions(values, len(values))
-        return cls(pd.Index(np.flatnonzero(np.bincount(values)) if is_small else pd.unique(values)))
-
-    def __add__(self, other: Distinct) -> Distinct:
-        return Distinct(self.ids.append(other.ids).unique())
+def distinct_ids(values: Values) -> pd.Index:
+    """The ids in one part of a table."""
+    if isinstance(values, pd.Categorical):
+        return values.categories[np.flatnonzero(np.bincount(values.codes))].infer_objects()
+    is_small = are_positions(values, len(values))
+    return pd.Index(np.flatnonzero(np.bincount(values)) if is_small else pd.unique(values))
 
 
 class Identifiers:
     """The sorted ids of a whole column."""
 
-    def __init__(self, name: str, distinct: Distinct) -> None:
-        self.name, ids = name, distinct.ids
+    def __init__(self, name: str, ids: pd.Index) -> None:
         if ids.dtype.kind == "O":
             ids = ids.astype(str).unique()
             if len((lower := ids.str.lower()).unique()) < len(ids):
@@ -51,7 +39,7 @@ class Identifiers:
                     f"Column {name!r} has ids that differ only in letter case: {listing(clash)}. "
                     "Give them one spelling if they are the same, or pass integer codes (pandas.factorize) if not."
                 )
-        self.index = ids.sort_values()
+        self.name, self.index = name, ids.sort_values()
 
     def codes(self, values: Values) -> Array:
         """The position of each row's id."""

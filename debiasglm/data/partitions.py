@@ -1,13 +1,17 @@
 """Rows in parts. Every pass over the data is a `map` or a `sum` here, so it runs in memory and on Dask alike."""
 
+import operator
 from collections.abc import Callable, Iterable, Iterator
-from functools import reduce
+from functools import partial, reduce
 from itertools import chain
 from typing import Any
 
+import pandas as pd
 lazy import dask
 
 from debiasglm.errors import OptionError
+
+type _Step = Callable[[Any], Iterable[Any]]
 
 MOST_CACHED = 2**30  # bytes, over all workers
 _THINNING = 12
@@ -15,11 +19,13 @@ _FAN_IN = 8  # how many summaries one task adds; each can be as long as the list
 
 
 def add(left: Any, right: Any) -> Any:
-    """Add two summaries: tuples by position, dicts by key, and anything else (lists too) with `+`."""
+    """Add two summaries: tuples by position, dicts by key, indexes as sets, and anything else (lists too) with `+`."""
     if isinstance(left, tuple):
         return tuple(map(add, left, right, strict=False))
     if isinstance(left, dict):
         return left | {key: add(left[key], value) if key in left else value for key, value in right.items()}
+    if isinstance(left, pd.Index):
+        return left.append(right).unique()
     return left + right
 
 
@@ -64,7 +70,7 @@ class LazyPartitions[Part](Partitions[Part]):
 
     in_memory = False
 
-    def __init__(self, delayed: list[Any], steps: tuple[Callable[[Any], Iterable[Any]], ...] = ()) -> None:
+    def __init__(self, delayed: list[Any], steps: tuple[_Step, ...] = ()) -> None:
         self.delayed, self.steps = delayed, steps
 
     def __iter__(self) -> Iterator[Part]:
@@ -92,21 +98,16 @@ class LazyPartitions[Part](Partitions[Part]):
 
     def _tasks(self, function: Callable[[Part], Any]) -> list[Any]:
         # As one opaque value, the steps are pickled once instead of once per partition.
-        work = dask.delayed(_Work(self.steps, function), traverse=False)
-        return [dask.delayed(_Work.on)(work, partition) for partition in self.delayed]
+        work = dask.delayed(partial(_summary, self.steps, function), traverse=False)
+        return [dask.delayed(operator.call)(work, partition) for partition in self.delayed]
 
 
-class _Work:
+def _summary(steps: tuple[_Step, ...], summarise: Callable[[Any], Any], partition: Any) -> Any:
     """What one task does to one partition."""
-
-    def __init__(self, steps: tuple[Callable[[Any], Iterable[Any]], ...], summarise: Callable[[Any], Any]) -> None:
-        self.steps, self.summarise = steps, summarise
-
-    def on(self, partition: Any) -> Any:
-        parts: Iterable[Any] = [partition]
-        for step in self.steps:
-            parts = chain.from_iterable(map(step, parts))
-        return reduce(_total, map(self.summarise, parts), None)
+    parts: Iterable[Any] = [partition]
+    for step in steps:
+        parts = chain.from_iterable(map(step, parts))
+    return reduce(_total, map(summarise, parts), None)
 
 
 class _Packed:

@@ -116,7 +116,7 @@ def refuse_constant(variables: Variables, count: int) -> None:
 
 def refuse_lone_levels(table: Table) -> None:
     """Raise if a factor has a level on one row, whose perfect fit would be blamed on some other term."""
-    for name, (level, *_) in _rare_levels(table, lambda name: table.levels[name], 1).items():
+    for name, (level, *_) in _rare_levels(table, lambda name: table.census.levels[name], 1).items():
         raise IdentificationError(
             f"{name!r} is {level!r} on one row only, which is too few to identify the term '{name}[T.{level}]' and its "
             "standard error. If it is mistyped, correct it; otherwise merge it with another level or leave the row out."

@@ -77,11 +77,11 @@ def read_chunk(frame: pd.DataFrame, roles: Roles, missing: str, spread: int = 0)
     partial = {name: _with_gaps(series[name]) for name in (*roles.evidence, roles.options.get("pi")) if name}
     for name, parts in roles.absorb.items():
         if len(parts) > 1:
-            complete[name] = crossed([columns.clean(series[part]) for part in parts])
+            complete[name] = crossed([series[part] for part in parts])
     if roles.unused_pi and "pi" in series and series["pi"].dtype.kind == "f":
         partial[UNUSED_PI] = _with_gaps(series["pi"])
     if roles.strata:
-        complete[STRATA] = crossed([columns.clean(series[name]) for name in roles.strata])
+        complete[STRATA] = crossed([series[name] for name in roles.strata])
     if roles.all_labeled is not None:
         labeled = np.full(len(frame), roles.all_labeled)
     elif "labeled" in roles.options:

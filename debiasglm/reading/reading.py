@@ -25,11 +25,9 @@ from debiasglm.sample import Layout, Sample
 def read_sample(spec: Spec, data: Any) -> Sample:
     """Clean, check and encode a table."""
     table = Table.read(spec, data)
-    roles, sampling = table.roles, table.sampling
+    roles, sampling, footprint = table.roles, table.sampling, table.census.footprint
     variables = Variables.learn(table, spec)
-    chunks = table.chunks.map(variables.decoded).cached(
-        table.footprint + 8 * sampling.size * len(variables.predictions)
-    )
+    chunks = table.chunks.map(variables.decoded).cached(footprint + 8 * sampling.size * len(variables.predictions))
     table = replace(table, chunks=chunks, labeled=variables.decoded(table.labeled))
     if sampling.labeled and not spec.open_classes:
         audit.refuse_constant(variables, sampling.labeled)
@@ -56,10 +54,10 @@ def read_sample(spec: Spec, data: Any) -> Sample:
     width = labeled.x.shape[1] + sum(each.shape[1] for each in labeled.evidence) + len(roles.options)
     return Sample(
         layout,
-        matrices.split(blocks).cached(8 * sampling.size * width + table.footprint * bool(labeled.companions)),
+        matrices.split(blocks).cached(8 * sampling.size * width + footprint * bool(labeled.companions)),
         labeled if sampling.labeled else labeled.take(slice(0)),
         sampling.size,
-        table.dropped,
+        table.census.dropped,
         absorbed=ids["absorb"],
         pasted=audit.pasted(table, variables) if 0 < sampling.labeled < sampling.size else (),
         cluster_ids=ids["cluster"],

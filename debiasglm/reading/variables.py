@@ -76,8 +76,8 @@ def _predictions(
     table: Table, names: list[str], target: Codebook | None, labels: Array, has_main: bool = True
 ) -> list[Prediction]:
     def histogram(name: str, decoder: Decoder) -> Array:
-        if decoder.excerpt.pattern is None and name in table.histograms:
-            return table.histograms[name]
+        if decoder.excerpt.pattern is None and name in table.census.histograms:
+            return table.census.histograms[name]
         bare, is_whole = replace(decoder, classes=None), table.chunks.in_memory
         return table.chunks.sum(lambda chunk: outliers.histogram(bare(chunk.partial[name]), is_whole))
 
