@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -32,8 +33,8 @@ def audit(table: Table, variables: Variables, vetted: bool) -> Variables:
     option = "cluster" if table.identifiers["cluster"] else "absorb"
     unit_counts = [len(ids.index) for ids in table.identifiers[option]]
     groups = table.identifiers["by"]
-    labeled = _watched(table.labeled, predictions, groups)
-    indicators = balance.Indicators.around(labeled if is_sample else {}, set(table.labeled.complete))
+    labeled = _watched(table.labeled, predictions, groups) if is_sample else {}
+    indicators = balance.Indicators.around(labeled, set(table.labeled.complete))
     quartile = float(np.sort(pi)[len(pi) // 4])
 
     def tally(chunk: Chunk) -> tuple[Any, ...]:
@@ -44,10 +45,6 @@ def audit(table: Table, variables: Variables, vetted: bool) -> Variables:
             sampling.count_from(quartile, chunk),
         )
 
-    def inverse_totals(chunk: Chunk) -> tuple[Array, float]:
-        inverse = np.nan_to_num(1 / sampling.known_pi(chunk), nan=1 / sampling.least)
-        return indicators.totals(_watched(chunk, predictions, groups), inverse), inverse.sum()
-
     tallies, totals, unit_sizes, likely_rows = table.chunks.sum(tally)
     decoded = [each[: sampling.labeled] for each in table.labeled.decoded]
     tallied = tuple(p.tallied(t, sampling.size, d) for p, t, d in zip(predictions, tallies, decoded, strict=True))
@@ -57,15 +54,40 @@ def audit(table: Table, variables: Variables, vetted: bool) -> Variables:
         units = zip(table.labeled.options[option], unit_sizes, strict=True)
         clumps = max((balance.clumping(pi, codes, sizes) for codes, sizes in units), default=1.0)
         sampling.check_total(pi, clumps, (quartile, likely_rows))
-        if found := sampling.imbalance(
-            indicators, labeled, pi, totals, lambda: table.chunks.sum(inverse_totals), clumps
-        ):
-            name, condition, message = found
-            for prediction, values in zip(tallied, decoded, strict=True):
-                if (name, condition) == (prediction.column, balance.GAPS):
-                    raise prediction.follows_labels(values, sampling.size)
-            raise SamplingError(message)
+        if len(totals):
+            _refuse_imbalance(table, tallied, indicators, totals, clumps)
     return replace(variables, predictions=tallied)
+
+
+def _refuse_imbalance(
+    table: Table, predictions: tuple[Prediction, ...], indicators: balance.Indicators, totals: Array, clumps: float
+) -> None:
+    """Raise for the indicator that most plainly contradicts the probabilities, given its `totals` on all rows."""
+    sampling, pi, groups = table.sampling, table.pi, table.identifiers["by"]
+    share = totals / sampling.size
+    totals_of = partial(indicators.totals, _watched(table.labeled, predictions, groups))
+
+    def inverse_totals(chunk: Chunk) -> tuple[Array, float]:
+        inverse = sampling.inverse(chunk)
+        return indicators.totals(_watched(chunk, predictions, groups), inverse), inverse.sum()
+
+    if sampling.varies:
+        surprise = balance.weighted_imbalance(totals_of, pi, share, lambda: table.chunks.sum(inverse_totals), clumps)
+    else:
+        surprise = balance.surprise_if_uniform(totals_of(), totals, sampling.labeled, sampling.size) / clumps
+    worst = int(np.argmax(surprise))
+    if not balance.is_implausible(surprise[worst], len(totals)):
+        return
+    name, condition = indicators.describe(worst)
+    for prediction, decoded in zip(predictions, table.labeled.decoded, strict=True):
+        if (name, condition) == (prediction.column, balance.GAPS):
+            raise prediction.follows_labels(decoded, sampling.size)
+    cause = "do not match pi: weighted by 1/pi," if sampling.stated else "are not a uniform sample:"
+    raise SamplingError(
+        f"The labelled rows {cause} {name!r} {condition} on {totals_of(1 / pi)[worst] / np.sum(1 / pi):.1%} of the "
+        f"labelled rows, against {share[worst]:.1%} of all rows. Pass each row's probability of being labelled as "
+        "pi=, and cluster= if whole clusters were labelled."
+    )
 
 
 def _watched(

@@ -1,8 +1,6 @@
 """How the labelled rows were drawn: their probabilities, and whether the rows bear them out."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -10,7 +8,6 @@ import pandas as pd
 from debiasglm.arrays import Array
 from debiasglm.checks import balance
 from debiasglm.data import columns
-from debiasglm.data.columns import Values
 from debiasglm.errors import DataError, SamplingError, listing, rows
 from debiasglm.reading.chunks import Chunk
 from debiasglm.reading.roles import Roles
@@ -95,10 +92,10 @@ class Sampling:
             return np.broadcast_to(self.least, len(chunk))
         return columns.numbers_or_nan(chunk.partial[self.column])
 
-    def known_pi(self, chunk: Chunk) -> Array:
-        """As `pi`, with NaN for a 1 on an unlabelled row, which can only stand in for a blank."""
+    def inverse(self, chunk: Chunk) -> Array:
+        """Each row's 1/pi, or the greatest for a blank. A 1 on an unlabelled row can only stand in for a blank."""
         pi = self.pi(chunk)
-        return np.where((pi == 1) & ~chunk.labeled, np.nan, pi)
+        return np.nan_to_num(1 / np.where((pi == 1) & ~chunk.labeled, np.nan, pi), nan=1 / self.least)
 
     def count_from(self, floor: float, chunk: Chunk) -> int:
         """The rows whose chance is known to be `floor` or more."""
@@ -131,30 +128,3 @@ class Sampling:
                 f"of 1/pi), but there are {self.size:,}. pi is each row's probability of being labelled, so it "
                 f"should add up to about the number of labels. {advice}"
             )
-
-    def imbalance(
-        self,
-        indicators: balance.Indicators,
-        labeled: dict[str, Values],
-        pi: Array,
-        totals: Array,
-        inverse_totals: Callable[[], tuple[Array, float]],
-        clumps: float,
-    ) -> tuple[str, str, str] | None:
-        """The variable and condition that most plainly contradict the probabilities, and a message."""
-        if not len(totals):
-            return None
-        share, totals_of = totals / self.size, partial(indicators.totals, labeled)
-        if not self.varies:
-            surprise = balance.surprise_if_uniform(totals_of(), totals, self.labeled, self.size) / clumps
-        else:
-            surprise = balance.weighted_imbalance(totals_of, pi, share, inverse_totals, clumps)
-        worst = int(np.argmax(surprise))
-        if not balance.is_implausible(surprise[worst], len(totals)):
-            return None
-        name, condition = indicators.describe(worst)
-        seen = f"{name!r} {condition} on {totals_of(1 / pi)[worst] / np.sum(1 / pi):.1%} of the labelled rows"
-        cause = f"The labelled rows do not match pi: weighted by 1/pi, {seen}" if self.stated else ""
-        cause = cause or f"The labelled rows are not a uniform sample: {seen}"
-        advice = "Pass each row's probability of being labelled as pi=, and cluster= if whole clusters were labelled."
-        return name, condition, f"{cause}, against {share[worst]:.1%} of all rows. {advice}"
