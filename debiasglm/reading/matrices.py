@@ -9,12 +9,19 @@ from debiasglm.arrays import Array
 from debiasglm.checks.basis import dependence, orthonormal_basis, triangle
 from debiasglm.data.blocks import block_slices, take
 from debiasglm.data.partitions import Partitions
+from debiasglm.errors import IdentificationError
 from debiasglm.formula import transforms
 from debiasglm.formula.design import Design, Matrix
 from debiasglm.formula.engines import design_class
 from debiasglm.formula.expressions import Columns
+from debiasglm.options import column_list
+from debiasglm.reading import audit
 from debiasglm.reading.chunks import Chunk, read_variables
+from debiasglm.reading.sampling import Sampling
+from debiasglm.reading.spec import Spec
 from debiasglm.reading.table import Table
+from debiasglm.reading.variables import Variables
+from debiasglm.sample import Layout
 from debiasglm.sample.coding import Coding
 from debiasglm.sample.covariates import Covariate
 
@@ -22,7 +29,23 @@ from debiasglm.sample.covariates import Covariate
 type Matrices = Partitions[tuple[Chunk, Matrix]]
 
 
-def learn_design(
+def learn_layout(spec: Spec, table: Table, variables: Variables) -> tuple[Layout, Matrices, Array]:
+    """The layout, and the design on every chunk and on the labelled rows."""
+    covariates, outcome, sampling = variables.covariates, variables.outcome, table.sampling
+    add_constant, drop = bool(table.roles.absorb) or spec.outcome == "ordered", column_list("drop_cols", spec.drop_cols)
+    design, matrices, labeled_x = _learn_design(table, covariates, add_constant, drop)
+    if sampling.labeled and not (drop or spec.vetted) and (sampling.labeled < sampling.size or outcome.discrete):
+        audit.refuse_lone_levels(table)
+    try:
+        basis = _learn_basis(design, matrices, labeled_x, [c.name for c in covariates], sampling)
+    except IdentificationError as error:
+        raise IdentificationError(f"{error}{audit.unlabeled_levels(table)}") from None
+    codings = table.codings | {covariate.name: covariate.coding for covariate in covariates}
+    layout = Layout(design, basis, codings, outcome, variables.outcome_is_predicted, covariates, variables.predictions)
+    return layout, matrices, labeled_x
+
+
+def _learn_design(
     table: Table, covariates: tuple[Covariate, ...], add_constant: bool, drop: list[str]
 ) -> tuple[Design, Matrices, Array]:
     """The design, and its values on every chunk and on the labelled rows."""
@@ -57,7 +80,7 @@ def learn_design(
     return design, Partitions([(chunk, matrix)]), matrix(chunk.chosen)
 
 
-def learn_basis(design: Design, matrices: Matrices, x: Array, predicted: list[str], is_labeled: bool) -> Array:
+def _learn_basis(design: Design, matrices: Matrices, x: Array, predicted: list[str], sampling: Sampling) -> Array:
     """The basis in which the rows `x` are orthonormal; predicted covariates enter its last columns only."""
     width = len(design.names)
 
@@ -71,8 +94,8 @@ def learn_basis(design: Design, matrices: Matrices, x: Array, predicted: list[st
 
     design.refuse_undefined(x)
     order = np.argsort(design.columns_of(predicted), kind="stable")
-    if not is_labeled and dependence(triangle(x), design.names):  # a spread of rows can miss a rare level
-        x = of_all_rows() * np.sqrt(width / matrices.sum(lambda part: len(part[0])))
+    if not sampling.labeled and dependence(triangle(x), design.names):  # a spread of rows can miss a rare level
+        x = of_all_rows() * np.sqrt(width / sampling.size)
     return orthonormal_basis(x, design.names, order, of_all_rows)
 
 

@@ -19,6 +19,8 @@ from debiasglm.formula.expressions import Columns, Expression
 from debiasglm.formula.formula import Formula
 from debiasglm.formula.notation import as_typed
 from debiasglm.reading.chunks import Chunk
+from debiasglm.reading.spec import Spec
+from debiasglm.reading.table import Table
 from debiasglm.sample import Prediction
 from debiasglm.sample.covariates import Covariate
 
@@ -28,7 +30,7 @@ type Sources = tuple[tuple[Covariate, Prediction | None], ...]
 _RESCALED = re.compile(r"(?:center|standardize|scale)\(([^,]*)(?:, *ddof *= *\d)?\)")
 
 
-def declared_outcome(formula: Formula, labels: Values, dtypes: dict[str, Any]) -> Declared:
+def _declared(formula: Formula, labels: Values, dtypes: dict[str, Any]) -> Declared:
     """What the outcome's dtype says of its classes, and what `C()` says on top of that."""
     made = labels.dtype if formula.outcome.computed and getattr(labels, "ordered", False) else None
     declared = Declared.by(dtypes.get(formula.outcome.variable or "", made), formula.strings)
@@ -41,8 +43,12 @@ def declared_outcome(formula: Formula, labels: Values, dtypes: dict[str, Any]) -
     return replace(declared, baseline=baseline)
 
 
-def outcome_codebook(formula: Formula, kind: str, labels: Values, declared: Declared, open_classes: bool) -> Codebook:
+def outcome_codebook(table: Table, spec: Spec, labels: Values) -> Codebook:
     """The outcome's classes or scale, given what its family takes."""
+    formula, kind = table.roles.formula, spec.outcome
+    declared = _declared(formula, labels, table.dtypes)
+    if not table.sampling.labeled or spec.vetted:  # a plan is the same for either event, and a saved fit has chosen
+        declared = replace(declared, ordered=True)
     name = formula.outcome.bare or as_typed(formula.outcome.code)
     numbers = columns.numbers_or_nan(labels, columns.answer_key)
     is_whole = (numbers == 0) | (numbers == 1)
@@ -56,7 +62,7 @@ def outcome_codebook(formula: Formula, kind: str, labels: Values, declared: Decl
             f"The outcome {name!r} must be 0/1, true/false, two words or a share, but it has the values "
             f"{listing(counts)}. Recode it, or choose another family=: 'ols', 'poisson', 'ordinal' or 'mnlogit'."
         )
-    outcome = Codebook.of_classes(name, kind, counts, declared, open_classes)
+    outcome = Codebook.of_classes(name, kind, counts, declared, spec.open_classes)
     is_stated = outcome.is_yes_no or declared.ordered or declared.baseline is not None
     if kind == "binary" and len(outcome.levels) > 1 and not is_stated:
         code = formula.outcome.inside_c or as_typed(formula.outcome.code)

@@ -6,14 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from debiasglm.arrays import Array
 from debiasglm.data.blocks import Block, block_slices
-from debiasglm.errors import IdentificationError
 from debiasglm.formula.design import Matrix
-from debiasglm.options import column_list
 from debiasglm.reading import audit
 from debiasglm.reading.chunks import Chunk
-from debiasglm.reading.matrices import Matrices, learn_basis, learn_design
+from debiasglm.reading.matrices import learn_layout
 from debiasglm.reading.outcome import outcome_values
 from debiasglm.reading.sampling import Sampling
 from debiasglm.reading.spec import Spec
@@ -32,7 +29,7 @@ def read_sample(spec: Spec, data: Any) -> Sample:
     if sampling.labeled and not spec.open_classes:
         audit.refuse_constant(variables, sampling.labeled)
     variables = audit.audit(table, variables, spec.vetted)
-    layout, matrices, labeled_x = _learn_layout(spec, table, variables)
+    layout, matrices, labeled_x = learn_layout(spec, table, variables)
     ids = {option: tuple(each.index.rename(each.name) for each in found) for option, found in table.identifiers.items()}
     cluster_count = max(map(len, ids["cluster"]), default=0)
 
@@ -64,26 +61,6 @@ def read_sample(spec: Spec, data: Any) -> Sample:
         groups=ids["by"],
         strata=sum(map(len, ids["strata"])),
     )
-
-
-def _learn_layout(spec: Spec, table: Table, variables: Variables) -> tuple[Layout, Matrices, Array]:
-    """The layout, and the design on every chunk and on the labelled rows."""
-    covariates, sampling = variables.covariates, table.sampling
-    add_constant, drop = bool(table.roles.absorb) or spec.outcome == "ordered", column_list("drop_cols", spec.drop_cols)
-    design, matrices, labeled_x = learn_design(table, covariates, add_constant, drop)
-    if (
-        sampling.labeled
-        and not (drop or spec.vetted)
-        and (sampling.labeled < sampling.size or variables.outcome.discrete)
-    ):
-        audit.refuse_lone_levels(table)
-    try:
-        basis = learn_basis(design, matrices, labeled_x, [c.name for c in covariates], bool(sampling.labeled))
-    except IdentificationError as error:
-        raise IdentificationError(f"{error}{audit.unlabeled_levels(table)}") from None
-    codings = table.codings | {covariate.name: covariate.coding for covariate in covariates}
-    outcome, is_predicted = variables.outcome, variables.outcome_is_predicted
-    return Layout(design, basis, codings, outcome, is_predicted, covariates, variables.predictions), matrices, labeled_x
 
 
 def _block(chunk: Chunk, layout: Layout, sampling: Sampling) -> Block:

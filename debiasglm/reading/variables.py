@@ -13,7 +13,7 @@ from debiasglm.data.codebook import Codebook
 from debiasglm.data.columns import Values
 from debiasglm.formula import transforms
 from debiasglm.reading.chunks import Chunk
-from debiasglm.reading.outcome import Derivation, declared_outcome, outcome_codebook, outcome_values
+from debiasglm.reading.outcome import Derivation, outcome_codebook, outcome_values
 from debiasglm.reading.spec import Spec
 from debiasglm.reading.table import Table
 from debiasglm.sample import Prediction
@@ -42,21 +42,16 @@ class Variables:
             values = every = table.labeled.truths[left[0]]
         else:
             values, every = _observed_outcome(table, spec.outcome)
-        declared = declared_outcome(formula, every, table.dtypes)
-        if not table.sampling.labeled or spec.vetted:
-            declared = replace(
-                declared, ordered=True
-            )  # a plan is the same for either event, and a saved fit has chosen
-        outcome = outcome_codebook(formula, spec.outcome, every, declared, spec.open_classes)
+        outcome = outcome_codebook(table, spec, every)
         labels = {outcome.name: outcome.encode_true(values)}
         predictions, derivation = _outcome_predictions(table, left, outcome, labels[outcome.name], derivation)
 
-        covariates = [_covariate(table, n) for n in formula.variables_of(*formula.factors) if n in roles.predicted]
-        for covariate in covariates:
-            labels[covariate.name] = covariate.target.encode_true(table.labeled.truths[covariate.name])
-            predictions += _predictions(
-                table, roles.predicted[covariate.name], covariate.target, labels[covariate.name]
-            )
+        covariates = []
+        for name in formula.variables_of(*formula.factors):
+            if name in roles.predicted:
+                covariate, labels[name], own = _covariate(table, name, roles.predicted[name])
+                covariates.append(covariate)
+                predictions += own
         predictions += _predictions(table, roles.features, None, np.hstack(list(labels.values())), False)
         return cls(outcome, bool(left), tuple(covariates), labels, tuple(predictions), derivation)
 
@@ -68,8 +63,12 @@ class Variables:
         return replace(chunk, answers=tuple(answers), decoded=tuple(decoded))
 
 
-def _covariate(table: Table, name: str) -> Covariate:
-    return Covariate.learn(name, table.labeled.truths[name], table.dtypes.get(name), table.roles.formula)
+def _covariate(table: Table, name: str, predicted_by: list[str]) -> tuple[Covariate, Array, list[Prediction]]:
+    """A predicted variable that the formula computes with, its encoded labels and its predictions."""
+    truths = table.labeled.truths[name]
+    covariate = Covariate.learn(name, truths, table.dtypes.get(name), table.roles.formula)
+    labels = covariate.target.encode_true(truths)
+    return covariate, labels, _predictions(table, predicted_by, covariate.target, labels)
 
 
 def _predictions(
@@ -93,9 +92,7 @@ def _predictions(
 def _derivation(table: Table, names: list[str], vetted: bool) -> Derivation:
     sources = []
     for name in names:
-        covariate = _covariate(table, name)
-        labels = covariate.target.encode_true(table.labeled.truths[name])
-        main = _predictions(table, table.roles.predicted[name][:1], covariate.target, labels)
+        covariate, _, main = _covariate(table, name, table.roles.predicted[name][:1])
         sources.append((covariate, main[0] if main else None))
     return Derivation.of(table.roles.formula, tuple(sources), table.labeled, vetted)
 
@@ -126,13 +123,10 @@ def _outcome_predictions(
         name = ", ".join(each[0] for each in given)
         guesses = derivation.guesses(table.labeled)
         main = Prediction.learn(name, outcome, True, guesses, labels)  # its sources have no wild numbers left
-        return [
-            main,
-            *_predictions(table, [name for each in given for name in each[1:]], outcome, labels, False),
-        ], derivation
+        others = _predictions(table, [name for each in given for name in each[1:]], outcome, labels, False)
+        return [main, *others], derivation
     direct = _predictions(table, [name for each in given for name in each], outcome, labels)
-    if (
-        derivation and derivation.uses_all_rows
-    ):  # it would mean something else for the predictions, so they serve as scores
+    if derivation and derivation.uses_all_rows:
+        # It would mean something else for the predictions, so they serve as scores.
         direct = [replace(prediction, on_scale=False) for prediction in direct]
     return direct, None
