@@ -1,6 +1,7 @@
 """Rows in parts. Every pass over the data is a `map` or a `sum` here, so it runs in memory and on Dask alike."""
 
 import operator
+from collections import UserList
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial, reduce
 from itertools import chain
@@ -85,7 +86,8 @@ class LazyPartitions[Part](Partitions[Part]):
     def cached(self, size: float) -> Partitions[Part]:
         if size > MOST_CACHED:
             return self
-        return LazyPartitions(list(dask.persist(*self._tasks(_Packed))), (_unpacked,))
+        packed = self._tasks(lambda part: UserList([part]))  # Dask would search a plain list for tasks
+        return LazyPartitions(list(dask.persist(*packed)), (lambda parts: parts or (),))
 
     def thinned(self) -> None:
         """A partition is too large a piece of a sorted table to stand for the others."""
@@ -108,20 +110,6 @@ def _summary(steps: tuple[_Step, ...], summarise: Callable[[Any], Any], partitio
     for step in steps:
         parts = chain.from_iterable(map(step, parts))
     return reduce(_total, map(summarise, parts), None)
-
-
-class _Packed:
-    """The parts that one partition gave. Dask would search a plain list for tasks."""
-
-    def __init__(self, *parts: Any) -> None:
-        self.parts = parts
-
-    def __add__(self, other: _Packed) -> _Packed:
-        return _Packed(*self.parts, *other.parts)
-
-
-def _unpacked(packed: _Packed | None) -> Iterable[Any]:
-    return packed.parts if packed else ()
 
 
 def _total(*summaries: Any) -> Any:
