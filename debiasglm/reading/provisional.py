@@ -46,11 +46,8 @@ def guess_labels(name: str, said: Values, dtype: Any, formula: Formula, outcome:
     if 2 * np.isfinite(numbers).sum() <= keys.count():
         if kind in ("binary", "classes", "ordered", "any"):
             counts = keys.value_counts()
-            most = (
-                2
-                if kind == "binary"
-                else np.clip(np.sum(counts >= max(2, _RAREST_CLASS * len(keys))), 2, _MOST_GUESSED)
-            )
+            common = np.sum(counts >= max(2, _RAREST_CLASS * len(keys)))
+            most = 2 if kind == "binary" else np.clip(common, 2, _MOST_GUESSED)
             return _as_classes(keys, sorted({*counts.index[:most], *quoted}, key=str))
         numbers = np.where(np.isnan(numbers), pd.factorize(keys)[0] % 2 + 1.0, numbers)
     return _defined(name, _as_numbers(numbers, kind), formula)

@@ -8,7 +8,6 @@ import pandas as pd
 
 from debiasglm.arrays import Array
 from debiasglm.data import columns, outliers
-from debiasglm.data.answers import Decoder
 from debiasglm.data.codebook import Codebook
 from debiasglm.data.columns import Values
 from debiasglm.formula import transforms
@@ -74,19 +73,26 @@ def _covariate(table: Table, name: str, predicted_by: list[str]) -> tuple[Covari
 def _predictions(
     table: Table, names: list[str], target: Codebook | None, labels: Array, has_main: bool = True
 ) -> list[Prediction]:
-    def histogram(name: str, decoder: Decoder) -> Array:
-        if decoder.excerpt.pattern is None and name in table.census.histograms:
-            return table.census.histograms[name]
-        bare, is_whole = replace(decoder, classes=None), table.chunks.in_memory
-        return table.chunks.sum(lambda chunk: outliers.histogram(bare(chunk.partial[name]), is_whole))
-
     found: list[Prediction] = []
-    real = slice(table.sampling.labeled)  # guessed labels would follow any wild number
     for name in names:
-        values = table.labeled.partial[name]
-        prediction = Prediction.learn(name, target, has_main and not found, values, labels)
-        found.append(prediction.fenced(values[real], labels[real], partial(histogram, name)))
+        prediction = Prediction.learn(name, target, has_main and not found, table.labeled.partial[name], labels)
+        found.append(_fenced(table, prediction, labels))
     return found
+
+
+def _fenced(table: Table, prediction: Prediction, labels: Array) -> Prediction:
+    """A prediction without the wild numbers of its whole column."""
+    name, decoder = prediction.column, prediction.decoder
+    if decoder.numbers != (-np.inf, np.inf):
+        return prediction
+    if decoder.excerpt.pattern is None and name in table.census.histograms:
+        counts = table.census.histograms[name]
+    else:
+        bare, is_whole = replace(decoder, classes=None), table.chunks.in_memory
+        counts = table.chunks.sum(lambda chunk: outliers.histogram(bare(chunk.partial[name]), is_whole))
+    real = slice(table.sampling.labeled)  # guessed labels would follow any wild number
+    fences = outliers.fences(counts, decoder(table.labeled.partial[name][real]), labels[real])
+    return replace(prediction, decoder=replace(decoder, numbers=fences))
 
 
 def _derivation(table: Table, names: list[str], vetted: bool) -> Derivation:

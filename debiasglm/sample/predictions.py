@@ -2,7 +2,6 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -90,21 +89,12 @@ class Prediction:
             return replace(self, on_scale=True, decoder=replace(decoder, numbers=(0, 1)))
         return replace(self, decoder=decoder)
 
-    def fenced(self, values: Values, labels: Array, histogram: Callable[[Decoder], Array]) -> Prediction:
-        """This prediction without the wild numbers of its whole column, of which `histogram` gives the counts."""
-        if self.decoder.numbers != (-np.inf, np.inf):
-            return self
-        fences = outliers.fences(histogram(self.decoder), self.decoder(values), labels)
-        return replace(self, decoder=replace(self.decoder, numbers=fences))
-
     @property
     def levels(self) -> tuple[Any, ...]:
         """What the decoder's values are positions among, unless they are numbers."""
-        return (
-            self.target.levels
-            if self.on_scale and self.target and self.target.kind in ("classes", "ordered")
-            else self.words
-        )
+        if self.on_scale and self.target and self.target.kind in ("classes", "ordered"):
+            return self.target.levels
+        return self.words
 
     def encode(self, decoded: Array) -> Array:
         if not self.levels:
