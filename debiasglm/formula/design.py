@@ -1,12 +1,12 @@
 """The design matrix, by either engine, with one set of columns and one state for every set of rows."""
 
-import copy
 import itertools
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -25,6 +25,7 @@ MOST_COLUMNS = 2000
 Matrix = Callable[[Any], Array]
 
 
+@dataclass
 class Design(ABC):
     """The columns of a right-hand side, in patsy's order."""
 
@@ -33,7 +34,7 @@ class Design(ABC):
     term_factors: dict[str, Term]
     term_columns: dict[str, list[str]]
     #: The columns that the user asked to leave out.
-    dropped: Collection[str] = ()
+    dropped: Collection[str] = field(default=(), kw_only=True)
 
     @classmethod
     def learn(
@@ -97,9 +98,6 @@ class Design(ABC):
     def _evaluate(self, columns: Columns, size: int) -> Matrix: ...
 
     @abstractmethod
-    def _drop_other_terms(self, whole: Design) -> None: ...
-
-    @abstractmethod
     def states(self) -> list[tuple[Expression, dict[str, Any]]]:
         """Each call of a transform that learns from the rows, such as `center(x)`, with its live state."""
 
@@ -123,8 +121,12 @@ class Design(ABC):
     def from_plain(cls, formula: Formula, plain: dict[str, Any]) -> Design: ...
 
     @property
+    def factors(self) -> list[Expression]:
+        return list(dict.fromkeys(itertools.chain(*self.term_factors.values())))
+
+    @property
     def variables(self) -> list[str]:
-        return self.formula.variables_of(*itertools.chain(*self.term_factors.values()))
+        return self.formula.variables_of(*self.factors)
 
     @property
     def has_transforms(self) -> bool:
@@ -134,12 +136,9 @@ class Design(ABC):
         """The design of just those terms that depend on any of some variables."""
         return self.with_terms(self._terms_of(variables))
 
-    def with_terms(self, terms: list[str]) -> Design:
-        part = copy.copy(self)
-        part.term_factors = {term: self.term_factors[term] for term in terms}
-        part.term_columns = {term: self.term_columns[term] for term in part.term_factors}
-        part._drop_other_terms(self)
-        return part
+    def with_terms(self, terms: list[str]) -> Self:
+        factors = {term: self.term_factors[term] for term in terms}
+        return replace(self, term_factors=factors, term_columns={term: self.term_columns[term] for term in terms})
 
     def columns_of(self, variables: Iterable[str]) -> Array:
         """The mask of the columns that depend on any of some variables."""

@@ -7,6 +7,7 @@ from functools import lru_cache
 from typing import Any
 
 import patsy
+lazy import formulaic  # only when asked for: it is slow to import
 
 from debiasglm.errors import OptionError
 from debiasglm.formula.notation import as_typed, without_backticks
@@ -88,12 +89,10 @@ def parse_formula(text: str, engine: str) -> tuple[Expression, tuple[Term, ...]]
 
 def _patsy_sides(text: str) -> list[list[list[str]]]:
     parsed = patsy.ModelDesc.from_formula(text)
-    return [[[f.code for f in term.factors] for term in side] for side in (parsed.lhs_termlist, parsed.rhs_termlist)]
+    return [[[f.name() for f in term.factors] for term in side] for side in (parsed.lhs_termlist, parsed.rhs_termlist)]
 
 
 def _formulaic_sides(text: str) -> list[list[list[str]]]:
-    import formulaic  # only when asked for: it is slow to import
-
     def code(factor: Any) -> str:
         if factor.eval_method.value == "lookup":
             return factor.expr if factor.expr.isidentifier() else f"Q({factor.expr!r})"
@@ -101,4 +100,9 @@ def _formulaic_sides(text: str) -> list[list[list[str]]]:
 
     parsed = formulaic.Formula(text, _ordering="none")
     sides = (getattr(parsed, "lhs", []), getattr(parsed, "rhs", parsed))
-    return [[[code(f) for f in term.factors if f.eval_method.value != "literal"] for term in s] for s in sides]
+    return [[list(map(code, read_factors(term))) for term in side] for side in sides]
+
+
+def read_factors(term: Any) -> list[Any]:
+    """The factors of a term of formulaic's that are read from the data, unlike the 1 of an intercept."""
+    return [factor for factor in term.factors if factor.eval_method.value != "literal"]

@@ -12,6 +12,7 @@ from typing import Any, NoReturn
 import numpy as np
 import pandas as pd
 import patsy.builtins
+lazy from formulaic.transforms import TRANSFORMS
 
 from debiasglm.arrays import Array
 from debiasglm.data.columns import other_columns
@@ -232,7 +233,7 @@ class Formula:
     def _builtins(self) -> dict[str, Any]:
         if self.engine == "patsy":
             return {name: getattr(patsy.builtins, name) for name in patsy.builtins.__all__} | {"np": np, "pd": pd}
-        return dict(importlib.import_module("formulaic.transforms").TRANSFORMS, pd=pd)
+        return dict(TRANSFORMS, pd=pd)
 
 
 def outcome_names(text: str, engine: str, aggregates: bool) -> list[str]:

@@ -1,7 +1,9 @@
 """Designs by formulaic, which builds the whole matrix. It is slow to import, so this module is imported on demand."""
 
 import re
-from typing import Any
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
 
 import formulaic
 import numpy as np
@@ -12,48 +14,43 @@ from formulaic.parser import types
 
 from debiasglm.arrays import Array
 from debiasglm.formula.design import Design, Matrix, in_patsy_order, unseen_levels
-from debiasglm.formula.expressions import INDEX, Columns, Expression, Term
+from debiasglm.formula.expressions import INDEX, Columns, Expression, Term, read_factors
 from debiasglm.formula.formula import Formula
 from debiasglm.formula.notation import as_typed, with_aliases
 
 
+@dataclass
 class FormulaicDesign(Design):
     """`spec` is formulaic's own account of the columns."""
 
     spec: Any
 
-    def __init__(self, formula: Formula, terms: list[Term]) -> None:
-        self.formula = formula
-        parsed = dict(zip(formula.terms, formulaic.Formula(formula.parts.joined, _ordering="none").rhs, strict=True))
-        parsed.setdefault((), types.Term([types.Factor("1", eval_method="literal")]))
-        self.term_factors = {as_typed(str(parsed[term])) if term else "Intercept": term for term in terms}
-        right = formulaic.Formula([parsed[term] for term in terms], _ordering="none")
-        self.spec = formulaic.ModelSpec(right, na_action="ignore", output="numpy")
-        #: Each factor as formulaic spells it.
-        self._spelling = {
-            factor: own.expr
-            for term in terms
-            for factor, own in zip(term, (f for f in parsed[term].factors if not _is_literal(f)), strict=True)
-        }
-
     @classmethod
     def _learn(cls, formula: Formula, terms: list[Term], columns: Columns, size: int) -> FormulaicDesign:
-        design = cls(formula, terms)
+        spec = _unlearnt_spec(formula, terms)
+        names = [as_typed(str(own)) if term else "Intercept" for term, own in zip(terms, spec.terms, strict=True)]
+        design = cls(formula, dict(zip(names, terms, strict=True)), {}, spec)
         design.spec = design._materialise(columns, size).model_spec
         if (ordered := in_patsy_order(terms, design._is_numeric)) != terms:
             return cls._learn(formula, ordered, columns, size)
-        made = zip(design.term_factors, design.spec.structure, strict=True)
-        design.term_columns = {name: list(map(as_typed, term.columns)) for name, term in made}
+        for name, made in zip(names, design.spec.structure, strict=True):
+            design.term_columns[name] = list(map(as_typed, made.columns))
         return design
+
+    @cached_property
+    def _spelling(self) -> dict[Expression, str]:
+        """Each factor as formulaic spells it."""
+        terms = zip(self.term_factors.values(), self.spec.terms, strict=True)
+        return {ours: own.expr for term, parsed in terms for ours, own in zip(term, read_factors(parsed), strict=True)}
 
     def _is_numeric(self, factor: Expression) -> bool:
         kind, _ = self.spec.encoder_state.get(self._spelling[factor], (None, None))
         return kind is not types.Factor.Kind.CATEGORICAL
 
-    def _drop_other_terms(self, whole: Design) -> None:
-        kept = [part for part, name in zip(self.spec.structure, whole.terms, strict=True) if name in self.terms]
-        terms = formulaic.Formula([part.term for part in kept], _ordering="none")
-        self.spec = self.spec.update(formula=terms, structure=kept)
+    def with_terms(self, terms: list[str]) -> Self:
+        part, own = super().with_terms(terms), dict(zip(self.term_factors, self.spec.terms, strict=True))
+        part.spec = self.spec.subset([own[term] for term in terms], ordering="none")
+        return part
 
     def _levels(self, factor: Expression) -> list[Any]:
         return list(self.spec.encoder_state[self._spelling[factor]][1]["categories"])
@@ -89,8 +86,8 @@ class FormulaicDesign(Design):
             elif values.dtype.kind in "iu" and not (formula.is_factor(name) or formula.is_computed_on(name)):
                 frame[name] = values.astype(float)  # a product of integers can overflow
         frame = frame.rename(columns={name: with_aliases(name) for name in formula.aggregates})
-        spec, factors = self.spec, dict.fromkeys(factor for term in self.term_factors.values() for factor in term)
-        saved = {self._spelling[f]: v for f in factors if (v := formula.saved_value(f, columns)) is not None}
+        spec = self.spec
+        saved = {self._spelling[f]: v for f in self.factors if (v := formula.saved_value(f, columns)) is not None}
         if saved:  # each becomes a column, under the factor's own name
             looked_up = {expr: types.Factor(expr, eval_method="lookup") for expr in saved}
             terms = [types.Term([looked_up.get(f.expr, f) for f in term.factors]) for term in spec.formula]
@@ -98,8 +95,9 @@ class FormulaicDesign(Design):
         return spec.get_model_matrix(frame, context=formula.namespace)
 
     def _evaluate(self, columns: Columns, size: int) -> Matrix:
-        for factor in {factor for term in self.term_factors.values() for factor in term if not factor.bare}:
-            if not self._is_numeric(factor):  # formulaic would make a missing or unseen level the baseline
+        for factor in self.factors:
+            # formulaic would make a missing or unseen level the baseline.
+            if not factor.bare and not self._is_numeric(factor):
                 values = pd.Series(self.formula.value_of(factor, columns))
                 if len(others := values[~values.isin(self._levels(factor))]):
                     raise unseen_levels(factor.code, others, self._levels(factor))
@@ -119,15 +117,23 @@ class FormulaicDesign(Design):
 
     @classmethod
     def from_plain(cls, formula: Formula, plain: dict[str, Any]) -> FormulaicDesign:
-        design = cls(formula, [tuple(map(Expression.parse, codes)) for codes in plain["factors"].values()])
+        design = cls(formula, {}, {}, None)
         design._restore_terms(plain)
         kind = types.Factor.Kind.CATEGORICAL
         encoded = {code: (kind, {"categories": levels}) for code, levels in plain["levels"].items()}
-        design.spec = design.spec.update(transform_state=plain["states"], encoder_state=encoded)
+        spec = _unlearnt_spec(formula, list(design.term_factors.values()))
+        design.spec = spec.update(transform_state=plain["states"], encoder_state=encoded)
         if plain.get("structure"):  # which factors lose a level; format 1 leaves that to be worked out again
-            parts = zip(design.spec.formula, plain["structure"], design.term_columns.values(), strict=True)
+            parts = zip(spec.terms, plain["structure"], design.term_columns.values(), strict=True)
             design.spec = design.spec.update(structure=[_structure(formula, *part) for part in parts])
         return design
+
+
+def _unlearnt_spec(formula: Formula, terms: list[Term]) -> Any:
+    parsed = dict(zip(formula.terms, formulaic.Formula(formula.parts.joined, _ordering="none").rhs, strict=True))
+    parsed.setdefault((), types.Term([types.Factor("1", eval_method="literal")]))
+    right = formulaic.Formula([parsed[term] for term in terms], _ordering="none")
+    return formulaic.ModelSpec(right, na_action="ignore", output="numpy")
 
 
 def _structure(formula: Formula, term: Any, parts: list[Any], names: list[str]) -> EncodedTermStructure:
@@ -138,7 +144,3 @@ def _structure(formula: Formula, term: Any, parts: list[Any], names: list[str]) 
         for factors, scale in parts
     ]
     return EncodedTermStructure(term, scoped, [with_aliases(name) if formula.aggregates else name for name in names])
-
-
-def _is_literal(factor: Any) -> bool:
-    return factor.eval_method.value == "literal"

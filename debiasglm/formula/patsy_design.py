@@ -1,6 +1,5 @@
 """Designs by patsy, which chooses the contrasts and keeps the transforms. The products are taken here, by block."""
 
-import itertools
 import re
 from dataclasses import dataclass
 from typing import Any
@@ -51,9 +50,6 @@ _TRANSFORMS = {
 
 @dataclass
 class PatsyDesign(Design):
-    formula: Formula
-    term_factors: dict[str, Term]
-    term_columns: dict[str, list[str]]
     products: dict[str, list[Product]]
     #: By factor: its levels if it is categorical, and patsy's state unless it is a bare variable.
     levels: dict[str, tuple[Any, ...]]
@@ -67,14 +63,12 @@ class PatsyDesign(Design):
         termlist = [patsy.Term([patsy.EvalFactor(factor.code) for factor in term]) for term in terms]
         (info,) = patsy.design_matrix_builders([termlist], lambda: [data], _environment(formula))
         factors = {own.name(): term for own, term in zip(termlist, terms, strict=True)}
+        names = list(map(as_typed, info.column_names))
         about = {factor.code: facts for factor, facts in info.factor_infos.items()}
         return cls(
             formula,
             {as_typed(name): factors[name] for name in info.term_names},
-            {
-                as_typed(name): list(map(as_typed, info.column_names[span]))
-                for name, span in info.term_name_slices.items()
-            },
+            {as_typed(name): names[span] for name, span in info.term_name_slices.items()},
             {as_typed(term.name()): list(map(_product, parts)) for term, parts in info.term_codings.items()},
             {code: facts.categories for code, facts in about.items() if facts.categories is not None},
             {factor.code: about[factor.code].state for factor in formula.factors if not factor.bare},
@@ -87,9 +81,6 @@ class PatsyDesign(Design):
         named = {as_typed(":".join(f.code for f in term)) or "Intercept": term for term in ordered}
         products: dict[str, list[Product]] = {name: [{f.code: None for f in term}] for name, term in named.items()}
         return cls(formula, named, {name: [name] for name in named}, products, {}, {})
-
-    def _drop_other_terms(self, whole: Design) -> None:
-        self.products = {term: self.products[term] for term in self.term_factors}
 
     def contrasts(self, term: str) -> tuple[list[Any], Array] | None:
         (factor, *others), matrices = self.term_factors[term] or [None], self.products[term][0]
@@ -106,9 +97,8 @@ class PatsyDesign(Design):
 
     def _evaluate(self, columns: Columns, size: int) -> Matrix:
         data = _data(self.formula, columns)
-        products = list(itertools.chain(*self.products.values()))
-        factors = dict.fromkeys(itertools.chain(*self.term_factors.values()))
-        values = {factor.code: self._factor(factor, columns, data, size) for factor in factors}
+        products = [product for term in self.term_factors for product in self.products[term]]
+        values = {factor.code: self._factor(factor, columns, data, size) for factor in self.factors}
         width = sum(map(len, self.term_columns.values()))
 
         def matrix(chosen: Any) -> Array:
@@ -151,7 +141,7 @@ class PatsyDesign(Design):
 
     def to_plain(self) -> dict[str, Any]:
         return super().to_plain() | {
-            "products": self.products,
+            "products": {term: self.products[term] for term in self.term_factors},
             "levels": self.levels,
             "states": {code: list(map(vars, s["transforms"].values())) for code, s in self.factor_states.items()},
         }
@@ -166,11 +156,6 @@ class PatsyDesign(Design):
         design = cls(formula, {}, {}, plain["products"], plain["levels"], states)
         design._restore_terms(plain)
         return design
-
-    def __copy__(self) -> PatsyDesign:
-        twin = object.__new__(PatsyDesign)
-        vars(twin).update(vars(self))
-        return twin
 
     def __reduce__(self) -> tuple[Any, ...]:
         return PatsyDesign.from_plain, (self.formula, self.to_plain())  # patsy's objects refuse to be pickled
