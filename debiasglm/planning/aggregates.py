@@ -110,9 +110,8 @@ def _true_names(spec: Spec) -> list[str]:
     if isinstance(spec.pred, Mapping) and spec.pred:
         return list(spec.pred)
     arguments = [f"I({each.argument}) ~ 1" for each in aggregates_in(spec.formula, spec.engine) if each.argument]
-    return [name for text in arguments for name in outcome_names(text, "patsy", False) if name not in spec.namespace][
-        :1
-    ]
+    names = [name for text in arguments for name in outcome_names(text, "patsy", False)]
+    return [name for name in names if name not in spec.namespace][:1]
 
 
 def _moments(sample: Sample) -> tuple[Array, ...]:

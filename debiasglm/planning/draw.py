@@ -262,8 +262,8 @@ def _check_options(spec: Spec, target: list[str], strata: list[str], uniform: bo
 def _checked_count(n: Any, available: int, strata: int, unit: str) -> int:
     if not is_count(n, 1):
         raise OptionError(f"n={n!r} must be a whole number of {unit}, at least 1.")
-    if available < float(n):
+    if available < n:
         raise DataError(f"n={n:,} is more than the {available:,} unlabelled {unit}.")
     if n < strata:
         raise DataError(f"n={n:,} {unit} cannot cover {strata:,} strata. Draw more, or merge strata.")
-    return int(float(n))
+    return int(n)

@@ -5,12 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from debiasglm.arrays import Array
-from debiasglm.moments import Family
 from debiasglm.planning.allocation import one_for_each, proportional, relative
 from debiasglm.planning.pivotal import spread_draw
-from debiasglm.planning.sizes import Sizes, sizes_of
+from debiasglm.planning.sizes import Sizes
 from debiasglm.planning.waves import Waves, stakes
-from debiasglm.sample import Sample
 
 #: The least probability by default, as a share of the uniform one.
 FLOOR = 0.3
@@ -27,11 +25,6 @@ class SamplingFrame:
     strata: Array
     sizes: Sizes | None
     floor: float = FLOOR
-
-    @classmethod
-    def of_rows(cls, sample: Sample, family: Family) -> SamplingFrame:
-        """The frame that `draw_sample` follows by default. No label is read."""
-        return cls(np.arange(sample.nobs), np.zeros(sample.nobs, int), sizes_of(sample, family, [], FLOOR))
 
     def first_wave(self, n: int, random: np.random.Generator) -> Waves:
         chances = one_for_each(self._chances(self.sizes, n), self.strata)

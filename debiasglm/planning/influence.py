@@ -39,23 +39,24 @@ class Influence:
         centre = _centring(family, rows.absorbed, mean) if hidden else partial(Rows.times, factor=1.0)
         moment, stack = moment_of(layout, family, hidden), list(map(centre, stack))
         # A little noise keeps the fit's start and its penalty regular where a prediction never varies.
-        noise = np.random.default_rng(0).normal(0, 0.1, mean.x.shape) * (
-            np.arange(len(layout.names)) >= layout.known_columns
-        )
+        is_predicted = np.arange(len(layout.names)) >= layout.known_columns
+        noise = np.random.default_rng(0).normal(0, 0.1, mean.x.shape) * is_predicted
         theta = rough_fit(moment, stack, centre(replace(mean, x=mean.x + noise)))[0]
         matrix = moment.coefficients(theta, basis)[1] @ np.linalg.pinv(moment.for_covariance().total(stack, theta)[1])
         return cls(moment, theta, matrix[family.free(np.tile(wanted * 1.0, (family.indices, 1))) != 0].T, centre)
 
-    def spread(self, model: LabelModel, block: Block, pooled: bool = False) -> tuple[Array, Array, Array]:
+    def spread(self, model: LabelModel, block: Block, weights: Array | None = None) -> tuple[Array, Array, Array]:
         """The variance of each row's influence, its direction, and the expected outcome.
 
-        The variance has a column for each coefficient or, if `pooled`, their sum.
+        The variance has a column for each coefficient or, given their `weights`, is the weighted sum.
         """
+        pooled = weights is not None
+        matrix = self.matrix * np.sqrt(weights) if pooled else self.matrix
         if isinstance(self.moment, Multinomial) and not model.layout.covariates:
-            return self._of_classes(model.stand_in(block)[0], pooled)
+            return _spread_of_classes(model.stand_in(block)[0], matrix, pooled)
         first, (mean, squares, outcome) = None, np.zeros((3, 1))
         for scenario in model.scenarios(block, for_variance=True):
-            influence = self.matrix.T @ self.moment.scores(self.centre(scenario.rows), self.theta).T
+            influence = matrix.T @ self.moment.scores(self.centre(scenario.rows), self.theta).T
             outcome = outcome + scenario.chance * scenario.rows.y.T
             if first is None:
                 first = influence
@@ -66,21 +67,18 @@ class Influence:
         variances = np.maximum(squares - np.square(mean), 0)
         return variances.sum(axis=0) if pooled else variances.T, influence.T, np.transpose(outcome)
 
-    def weighted(self, weights: Array) -> Influence:
-        """The influence whose variances are each coefficient's times its weight."""
-        return replace(self, matrix=self.matrix * np.sqrt(weights))
 
-    def _of_classes(self, rows: Rows, pooled: bool) -> tuple[Array, Array, Array]:
-        """A class's indicator moves its own scores only, which saves a factor of the number of classes."""
-        x, chances = rows.x * rows.weight[:, None], rows.y[:, 1:]
-        by_class = self.matrix.reshape(chances.shape[1], x.shape[1], -1)
-        mean = (chances[:, :, None] * x[:, None]).reshape(len(x), -1) @ self.matrix
-        if pooled:
-            squares = summed(np.vecdot(x @ (own @ own.T), x) * p for own, p in zip(by_class, chances.T, strict=True))
-        else:
-            squares = summed(np.square(x @ own) * p[:, None] for own, p in zip(by_class, chances.T, strict=True))
-        variances = np.maximum(squares - (np.vecdot(mean, mean) if pooled else np.square(mean)), 0)
-        return variances, x, rows.y
+def _spread_of_classes(rows: Rows, matrix: Array, pooled: bool) -> tuple[Array, Array, Array]:
+    """A class's indicator moves its own scores only, which saves a factor of the number of classes."""
+    x, chances = rows.x * rows.weight[:, None], rows.y[:, 1:]
+    by_class = matrix.reshape(chances.shape[1], x.shape[1], -1)
+    mean = (chances[:, :, None] * x[:, None]).reshape(len(x), -1) @ matrix
+    if pooled:
+        squares = summed(np.vecdot(x @ (own @ own.T), x) * p for own, p in zip(by_class, chances.T, strict=True))
+    else:
+        squares = summed(np.square(x @ own) * p[:, None] for own, p in zip(by_class, chances.T, strict=True))
+    variances = np.maximum(squares - (np.vecdot(mean, mean) if pooled else np.square(mean)), 0)
+    return variances, x, rows.y
 
 
 def _mean(stack: list[Rows]) -> Rows:

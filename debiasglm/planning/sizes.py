@@ -50,12 +50,12 @@ def sizes_of(sample: Sample, family: Family, target: list[str], floor: float, mo
         share = hedge(variances @ weights, if_useless @ safe, if_useless, counts, floor)
 
     def measured(block: Block) -> list[tuple[Array, Array]]:
-        variance, directions, outcome = influence.weighted(weights).spread(model, block, pooled=True)
+        variance, directions, outcome = influence.spread(model, block, weights)
         if share:
-            variance = (1 - share) * variance + share * influence.weighted(safe).spread(useless, block, pooled=True)[0]
+            variance = (1 - share) * variance + share * influence.spread(useless, block, safe)[0]
         return [(variance, _places(directions, (outcome - bounds[0]) / bounds[1]))]
 
-    return Sizes(*map(np.concatenate, zip(*sample.blocks.sum(measured), strict=True)))
+    return Sizes(*join(sample.blocks.sum(measured)))
 
 
 def _places(directions: Array, outcome: Array) -> Array:

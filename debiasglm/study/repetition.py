@@ -13,7 +13,8 @@ from debiasglm.inference.solver import NoRoot
 from debiasglm.methods.fit import Fit, regression_of
 from debiasglm.methods.regression import Regression
 from debiasglm.moments import Family
-from debiasglm.planning.frame import SamplingFrame
+from debiasglm.planning.frame import FLOOR, SamplingFrame
+from debiasglm.planning.sizes import sizes_of
 from debiasglm.sample import Sample
 from debiasglm.study.contenders import BASELINE, Contender
 from debiasglm.study.draws import Resample
@@ -107,11 +108,13 @@ class Repetition:
 
     @cached_property
     def _frame(self) -> SamplingFrame:
+        """The frame that `draw_sample` follows by default. No label is read."""
         experiment = self.experiment
         assert experiment.blind is not None
         sample = self.draw.blind_sample(experiment.blind)
         sample = sample if experiment.texts is None else with_text(sample, self._corpus)
-        return SamplingFrame.of_rows(sample, experiment.family)
+        sizes = sizes_of(sample, experiment.family, [], FLOOR)
+        return SamplingFrame(np.arange(self.total), np.zeros(self.total, int), sizes)
 
     def _stream(self, purpose: int) -> np.random.Generator:
         return np.random.default_rng(np.random.SeedSequence(self.experiment.seed, spawn_key=(*self._key, purpose)))
