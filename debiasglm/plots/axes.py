@@ -6,16 +6,19 @@ from debiasglm.errors import import_extra
 
 #: Text properties under which a user's `$` or `_` is shown as it is.
 PLAIN_TEXT = {"parse_math": False, "usetex": False}
+DASHES = ("-", "--", "-.", ":")
 
 
-def new_axes(width: float, height: float) -> Any:
+def new_axes(width: float, height: float, **grid: Any) -> Any:
     """The axes of a new figure, with its size in inches."""
-    return import_extra("matplotlib.pyplot", "plot").subplots(figsize=(width, height), layout="constrained")[1]
+    pyplot = import_extra("matplotlib.pyplot", "plot")
+    return pyplot.subplots(figsize=(width, height), layout="constrained", **grid)[1]
 
 
 def plain_legend(ax: Any, handles: list[Any], labels: list[str], **options: Any) -> None:
     """A legend that shows every label as it is; matplotlib would drop one that starts with an underscore."""
-    legend = ax.legend(handles, [" "] * len(handles), frameon=False, **options)
+    beside = {"loc": "upper left", "bbox_to_anchor": (1, 1)}
+    legend = ax.legend(handles, [" "] * len(handles), frameon=False, **beside | options)
     for text, label in zip(legend.get_texts(), labels, strict=True):
         text.set(text=label, **PLAIN_TEXT)
 

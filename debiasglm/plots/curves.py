@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from debiasglm.errors import OptionError, import_extra
-from debiasglm.plots.axes import plain_legend, plain_log_ticks
+from debiasglm.errors import OptionError
+from debiasglm.plots.axes import new_axes, plain_legend, plain_log_ticks
 
 #: Colour, dashes and marker. A method's plainer form is its dashed twin.
 _STYLES = {
@@ -21,7 +21,7 @@ _STYLES = {
 _PANELS_IN_A_ROW = 3
 
 
-def curve_plot(table: pd.DataFrame, metric: str, label: str, goal: float | None = None, ax: Any = None) -> Any:
+def curve_plot(table: pd.DataFrame, metric: str, label: str, goal: float | None, ax: Any) -> Any:
     """Draw a column of a benchmark's table: on a linear scale around its `goal`, or else on a log scale."""
     by_total = table["n_total"].nunique() > 1
     x, fixed, unit = ("n_total", "n_labeled", "labels") if by_total else ("n_labeled", "n_total", "rows")
@@ -30,17 +30,17 @@ def curve_plot(table: pd.DataFrame, metric: str, label: str, goal: float | None 
     if len(axes) != len(panels):
         raise OptionError(f"ax= must hold {len(panels)} axes, one for each panel, not {len(axes)}.")
     for panel, (size, part) in zip(axes, panels, strict=True):
-        lines = draw_curves(panel, part, x, metric, goal)
+        lines = _draw_panel(panel, part, x, metric, goal)
         panel.set(title=f"{size:,} {unit}", xlabel="Rows in all" if by_total else "Labelled rows")
     axes[0].set_ylabel(label)
     if table["failures"].any():
         lines["some fits failed"] = axes[0].plot([], [], "o", color="0.3", markerfacecolor="white")[0]
     corner = axes[:_PANELS_IN_A_ROW][-1]
-    plain_legend(corner, list(lines.values()), list(lines), loc="upper left", bbox_to_anchor=(1, 1))
+    plain_legend(corner, list(lines.values()), list(lines))
     return axes if len(axes) > 1 else axes[0]
 
 
-def draw_curves(ax: Any, table: pd.DataFrame, x: str, metric: str, goal: float | None = None) -> dict[str, Any]:
+def _draw_panel(ax: Any, table: pd.DataFrame, x: str, metric: str, goal: float | None) -> dict[str, Any]:
     """Draw one panel, and return each method's line."""
     lines = {}
     if goal is None:
@@ -73,9 +73,7 @@ def draw_curves(ax: Any, table: pd.DataFrame, x: str, metric: str, goal: float |
 def _new_panels(count: int) -> Any:
     columns = min(count, _PANELS_IN_A_ROW)
     rows = -(-count // columns)
-    pyplot = import_extra("matplotlib.pyplot", "plot")
-    size = (4 + 2.8 * columns, 0.6 + 3.2 * rows)
-    axes = np.ravel(pyplot.subplots(rows, columns, figsize=size, sharey=True, layout="constrained")[1])
+    axes = np.ravel(new_axes(4 + 2.8 * columns, 0.6 + 3.2 * rows, nrows=rows, ncols=columns, sharey=True))
     for spare in axes[count:]:
         spare.remove()
     return axes[:count]

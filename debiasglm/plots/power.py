@@ -4,9 +4,8 @@ from typing import Any
 
 import pandas as pd
 
-from debiasglm.plots.axes import new_axes, plain_legend, plain_log_ticks
+from debiasglm.plots.axes import DASHES, new_axes, plain_legend, plain_log_ticks
 
-_DASHES = ("-", "--", "-.", ":")
 _LEGEND_ROWS = 16
 
 
@@ -16,7 +15,7 @@ def power_plot(table: pd.DataFrame, now: int, power_label: str | None = None, ax
     ax = ax or new_axes(5.5 + 1.5 * legend_columns, 4)
     marker = "o" if len(table) < 10 else None
     lines = [
-        ax.plot(table.index, values, linestyle=_DASHES[order // 10 % len(_DASHES)], marker=marker, label=name)[0]
+        ax.plot(table.index, values, linestyle=DASHES[order // 10 % len(DASHES)], marker=marker, label=name)[0]
         for order, (name, values) in enumerate(table.items())
     ]
     lines.append(ax.axvline(now, color="0.3", linewidth=0.8, linestyle=":"))
@@ -26,6 +25,5 @@ def power_plot(table: pd.DataFrame, now: int, power_label: str | None = None, ax
     for axis in (ax.xaxis,) if power_label else (ax.xaxis, ax.yaxis):
         plain_log_ticks(axis)
     ax.grid(alpha=0.25)
-    labels = [*table.columns, f"now: {now:,} labels"]
-    plain_legend(ax, lines, labels, loc="upper left", bbox_to_anchor=(1, 1), ncols=legend_columns)
+    plain_legend(ax, lines, [*table.columns, f"now: {now:,} labels"], ncols=legend_columns)
     return ax

@@ -7,9 +7,8 @@ import pandas as pd
 
 from debiasglm.errors import OptionError, listing
 from debiasglm.estimates.text_tables import flat_labels
-from debiasglm.plots.axes import PLAIN_TEXT, new_axes, plain_legend
+from debiasglm.plots.axes import DASHES, PLAIN_TEXT, new_axes, plain_legend
 
-_DASHES = ("-", "--", "-.", ":")
 _FEWEST_PERIODS = 4  # fewer numbers than this are codes of groups, as 0 and 1 are
 
 
@@ -27,11 +26,10 @@ def shares_plot(table: pd.DataFrame, classes: Any = None, level: float = 0.95, a
     places = estimate.index.to_timestamp() if isinstance(estimate.index, pd.PeriodIndex) else estimate.index
     is_time = table.index.nlevels > 1 and places.dtype.kind in "iufM" and len(places) >= _FEWEST_PERIODS
     ax, handles, count = ax or new_axes(7.5, 4), [], len(estimate.columns)
-    for order, (middle, low, high) in enumerate(
-        zip(*(part.T.to_numpy() for part in (estimate, lower, upper)), strict=True)
-    ):
+    series = zip(*(part.T.to_numpy() for part in (estimate, lower, upper)), strict=True)
+    for order, (middle, low, high) in enumerate(series):
         if is_time:
-            handles += ax.plot(places, middle, linestyle=_DASHES[order // 10 % len(_DASHES)], marker=".")
+            handles += ax.plot(places, middle, linestyle=DASHES[order // 10 % len(DASHES)], marker=".")
             ax.fill_between(places, low, high, color=handles[-1].get_color(), alpha=0.2, linewidth=0)
         else:
             at = np.arange(len(places)) + 0.6 * ((order + 0.5) / count - 0.5)
@@ -44,7 +42,5 @@ def shares_plot(table: pd.DataFrame, classes: Any = None, level: float = 0.95, a
     ax.set_ylabel(f"Share and {100 * level:g}% interval")
     ax.grid(axis="y", alpha=0.25)
     if table.index.nlevels > 1:
-        plain_legend(
-            ax, handles, flat_labels(estimate.columns), loc="upper left", bbox_to_anchor=(1, 1), ncols=1 + count // 17
-        )
+        plain_legend(ax, handles, flat_labels(estimate.columns), ncols=1 + count // 17)
     return ax
