@@ -25,10 +25,10 @@ class Resample:
     @classmethod
     def of(cls, table: Sample, size: int, with_replacement: bool, random: np.random.Generator) -> Resample:
         """Draw rows, or else whole clusters, of which the last is cut at random to give `size` rows."""
-        codes = cls.whole(table).clusters
+        whole = cls.whole(table)
         if size == table.nobs and not with_replacement:
-            return cls.whole(table)
-        if codes is None:
+            return whole
+        if (codes := whole.clusters) is None:
             return cls(np.sort(random.choice(table.nobs, size, with_replacement)), None)
         lengths = np.bincount(codes)
         order = random.integers(len(lengths), size=size) if with_replacement else random.permutation(len(lengths))
@@ -40,15 +40,17 @@ class Resample:
 
     def sample(self, table: Sample, labeled: Array | None = None, pi: Array | None = None) -> Sample:
         """These rows of a fully labelled table, with labels on all of them or on the `labeled` ones."""
-        x = table.labeled.x.T.take(self.rows, axis=1).T  # column-major, on which the fits are faster
-        rows = table.labeled.take(self.rows, x=x)
+        rows = table.labeled.take(self.rows)
         if self.clusters is not None:
             rows = replace(rows, clusters=(self.clusters, *rows.clusters[1:]))
             table = replace(table, cluster_ids=(pd.RangeIndex(self.clusters.max() + 1), *table.cluster_ids[1:]))
         if labeled is not None and pi is not None:
             rows = replace(rows, labeled=labeled, pi=pi)
         sample = table.with_rows(rows)
-        _refuse_absent_classes(sample)
+        # The layout has the whole table's classes, but a user would have no coefficient for one without a label.
+        outcome, labels = sample.layout.outcome, sample.labels
+        if outcome.discrete and not outcome.class_shares(labels).any(axis=0).all():
+            raise DataError(f"A class of {outcome.name!r} is on none of the {len(labels):,} labelled rows.")
         return sample
 
     def blind_sample(self, blind: Sample) -> Sample:
@@ -57,10 +59,3 @@ class Resample:
         parts = zip(blind.blocks, np.split(self.rows, np.searchsorted(self.rows, starts[1:])), starts, strict=True)
         blocks = Partitions(block.take(rows - start) for block, rows, start in parts if len(rows))
         return replace(blind, blocks=blocks, nobs=len(self.rows))
-
-
-def _refuse_absent_classes(sample: Sample) -> None:
-    """The layout has the whole table's classes, but a user would have no coefficient for one without a label."""
-    outcome, labels = sample.layout.outcome, sample.labels
-    if outcome.discrete and not outcome.class_shares(labels).any(axis=0).all():
-        raise DataError(f"A class of {outcome.name!r} is on none of the {len(labels):,} labelled rows.")

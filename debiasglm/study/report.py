@@ -1,7 +1,6 @@
 """What a benchmark found."""
 
 from collections import Counter
-from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -25,14 +24,8 @@ _AXIS_LABELS = {
 }
 
 Key = tuple[str, int, int]
-
-
-@dataclass(frozen=True)
-class Cell:
-    """The outcomes of one method at one size, by repetition."""
-
-    estimates: list[Outcome] = field(default_factory=list)
-    intervals: list[Outcome] = field(default_factory=list)
+#: The outcomes of each method at each size, by repetition.
+Outcomes = dict[Key, list[Outcome]]
 
 
 class Benchmark:
@@ -44,21 +37,21 @@ class Benchmark:
         The coefficients of the fit on all expert labels.
     """
 
-    def __init__(self, cells: dict[Key, Cell], reference: pd.Series, reference_width: Array, alpha: float) -> None:
+    def __init__(self, params: Outcomes, limits: Outcomes, reference: pd.Series, width: Array, alpha: float) -> None:
         self.reference = reference
-        self._cells, self._reference_width, self._alpha = cells, reference_width, alpha
+        self._params, self._limits, self._reference_width, self._alpha = params, limits, width, alpha
 
     @cached_property
     def table(self) -> pd.DataFrame:
         """A row per method and size. A column that ends in ``_se`` is the Monte Carlo error of the one before."""
         with np.errstate(divide="ignore", invalid="ignore"):  # a reference coefficient may be zero
-            return pd.DataFrame(map(self._summary, self._cells))
+            return pd.DataFrame(map(self._summary, self._params))
 
     @cached_property
     def by_term(self) -> pd.DataFrame:
         """A row per method, size and coefficient, with errors and widths in the coefficient's own units."""
         terms, parts = self.reference.rename("reference").reset_index(), {}
-        for key in self._cells:
+        for key in self._params:
             errors, (covers, widths) = self._errors(key), self._intervals(key)
             values = {"rmse": errors**2, "bias": errors, "coverage": covers, "width": widths}
             means = pd.DataFrame({name: pd.DataFrame(each).mean() for name, each in values.items()})
@@ -68,7 +61,7 @@ class Benchmark:
     @cached_property
     def estimates(self) -> pd.DataFrame:
         """Every estimate: a row per method, size and repetition, which is NaN if the fit failed."""
-        parts = {key: pd.DataFrame(self._estimates(key), columns=self.reference.index) for key in self._cells}
+        parts = {key: pd.DataFrame(self._estimates(key), columns=self.reference.index) for key in self._params}
         return pd.concat(parts, names=[*_KEYS, "rep"])
 
     @cached_property
@@ -76,8 +69,8 @@ class Benchmark:
         """Why fits failed: a row per method, size and reason, with its count among estimates and intervals."""
         counts = Counter(
             (*key, outcome)
-            for key, cell in self._cells.items()
-            for outcome in cell.estimates + cell.intervals
+            for key in self._params
+            for outcome in self._params[key] + self._limits[key]
             if isinstance(outcome, str)
         )
         return pd.DataFrame([(*case, count) for case, count in counts.items()], columns=[*_KEYS, "reason", "count"])
@@ -93,8 +86,8 @@ class Benchmark:
         >>> study.relative_to("ppi").columns.tolist()
         ['method', 'n_labeled', 'n_total', 'relative_rmse', 'relative_rmse_se']
         """
-        check_choice("method", method, dict.fromkeys(name for name, *_ in self._cells))
-        rows = [(*key, *self._relative_rmse(key, method)) for key in self._cells]
+        check_choice("method", method, dict.fromkeys(name for name, *_ in self._params))
+        rows = [(*key, *self._relative_rmse(key, method)) for key in self._params]
         return pd.DataFrame(rows, columns=[*_KEYS, "relative_rmse", "relative_rmse_se"])
 
     def plot(self, metric: str = "srmse", ax: Any = None) -> Any:
@@ -115,7 +108,7 @@ class Benchmark:
         """
         of_intervals = metric in ("coverage", "width")
         check_choice("metric", metric, _AXIS_LABELS)
-        if of_intervals and not any(cell.intervals for cell in self._cells.values()):
+        if of_intervals and not any(self._limits.values()):
             raise OptionError(f"The {metric} was not measured. Run the benchmark with intervals=True.")
         table = self.table.assign(failures=self.table["interval_failures" if of_intervals else "failures"])
         goal = {"coverage": 1 - self._alpha, "bias": 0.0}.get(metric)
@@ -151,7 +144,7 @@ class Benchmark:
         return metrics.relative_rmse(self._errors(key), self._errors((method, *key[1:])))
 
     def _estimates(self, key: Key) -> Array:
-        return _stacked(self._cells[key].estimates, (len(self.reference),))
+        return _stacked(self._params[key], (len(self.reference),))
 
     def _errors(self, key: Key) -> Array:
         return self._estimates(key) - self.reference.to_numpy()
@@ -159,7 +152,7 @@ class Benchmark:
     def _intervals(self, key: Key) -> tuple[Array, Array]:
         """Whether each interval covers the reference, and its width."""
         reference = self.reference.to_numpy()
-        lower, upper = _stacked(self._cells[key].intervals, (2, len(reference))).swapaxes(0, 1)
+        lower, upper = _stacked(self._limits[key], (2, len(reference))).swapaxes(0, 1)
         return np.where(np.isnan(lower), np.nan, (lower <= reference) & (reference <= upper)), upper - lower
 
 

@@ -27,7 +27,7 @@ from debiasglm.sample import Sample
 from debiasglm.study.contenders import choose
 from debiasglm.study.draws import Resample
 from debiasglm.study.repetition import Experiment, limits
-from debiasglm.study.report import Benchmark, Cell, Key
+from debiasglm.study.report import Benchmark, Outcomes
 from debiasglm.study.sizes import grid
 from debiasglm.text.evidence import Texts
 
@@ -141,10 +141,9 @@ def benchmark(
         reference = fit_expert(regression_of(Resample.whole(table).sample(table), model, call.cov_type))
     lower, upper = limits(reference, alpha)
     experiment = Experiment(table, blind, texts, model, contenders, call.cov_type, alpha, seed)
-    cells = _run(experiment, sizes, reps, intervals, n_jobs, progress)
-    return Benchmark(
-        cells, pd.Series(reference.params, FitRecord.of(call, table, reference).index()), upper - lower, alpha
-    )
+    params, ends = _run(experiment, sizes, reps, intervals, n_jobs, progress)
+    names = FitRecord.of(call, table, reference).index()
+    return Benchmark(params, ends, pd.Series(reference.params, names), upper - lower, alpha)
 
 
 def _read_complete(call: Call) -> tuple[Sample, Family]:
@@ -165,8 +164,11 @@ def _read_complete(call: Call) -> tuple[Sample, Family]:
 
 def _run(
     experiment: Experiment, sizes: dict[int, list[int]], reps: int, intervals: bool, n_jobs: int, progress: bool
-) -> dict[Key, Cell]:
-    cells = {(name, n, total): Cell() for name in experiment.contenders for total in sizes for n in sizes[total]}
+) -> tuple[Outcomes, Outcomes]:
+    """The estimates, and the ends of the intervals."""
+    keys = [(name, n, total) for name in experiment.contenders for total in sizes for n in sizes[total]]
+    params: Outcomes = {key: [] for key in keys}
+    ends: Outcomes = {key: [] for key in keys}
     purposes = (False, True) if intervals else (False,)
     tasks = [(total, sizes[total], rep, purpose) for rep in range(reps) for total in sizes for purpose in purposes]
     repeat = delayed(wrap_non_picklable_objects(experiment.repeat, keep_wrapper=False))
@@ -178,7 +180,6 @@ def _run(
         for batch in batched(tasks, _DRAWS_PER_BATCH * effective_n_jobs(n_jobs), strict=False):
             for outcomes, (total, _, _, for_intervals) in zip(parallel(starmap(repeat, batch)), batch, strict=True):
                 for (name, n), outcome in outcomes.items():
-                    cell = cells[name, n, total]
-                    (cell.intervals if for_intervals else cell.estimates).append(outcome)
+                    (ends if for_intervals else params)[name, n, total].append(outcome)
             shown.update(len(batch))
-    return cells
+    return params, ends
