@@ -149,6 +149,21 @@ def test_fixed_effects_and_changes_by_fit_come_back(study):
     assert reopened(found.fit(use_t=True)).use_t
 
 
+@pytest.mark.parametrize(
+    ("formula", "options"),
+    [("score ~ x + town", {}), ("score ~ x", {"cluster": ["state", "town"]}), ("score ~ x", {"absorb": "town"})],
+)
+def test_a_loaded_result_is_clustered_by_a_saved_columns_name(study, formula, options):
+    study["town"] = study.index % 50
+    res = dg.dsl_glm(formula, study, "score_llm", "R", family="ols", **options)
+    found, expected = (each.fit(cov_kwds={"groups": "town"}) for each in (reopened(res), res))
+    for each in (found, reopened(found), found.fit(cov_type="HC0").fit(cov_type="default")):
+        assert_allclose(each.tidy(), expected.tidy(), rtol=1e-6)
+        assert "Cluster: town" in str(each.summary())
+    with pytest.raises(OptionError, match="does not hold the column 'g'"):
+        found.fit(cov_kwds={"groups": "g"})
+
+
 def test_no_unused_column_is_saved(study):
     data = study.assign(text=SECRET).set_index(study.index.map(lambda row: f"{SECRET} {row}"))
 
