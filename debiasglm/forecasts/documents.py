@@ -1,6 +1,6 @@
 """The standard errors that a regression on units would have with other numbers of labels and of documents."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,30 +9,22 @@ from debiasglm.forecasts.rows import Forecast
 from debiasglm.methods.fit import Fit
 
 
-@dataclass(frozen=True)
 class DocumentForecast:
     """As `Forecast`, but it counts documents. More of them are more units like the present ones."""
 
-    fit: Fit
-    units: Forecast
-    #: Of each parameter: the variance with every document labelled, and what the present labels add to that.
-    full: Array
-    noise: Array
-
-    @classmethod
-    def of(cls, fit: Fit) -> DocumentForecast:
-        units, sample = Forecast.of(fit), fit.regression.sample
-        reported = np.diag(fit.cov_params)
-        if not sample.noise:
-            return cls(fit, units, reported, 0 * reported)
+    def __init__(self, fit: Fit, counts: tuple[int, int]) -> None:
+        """`counts` are those of all documents and of the labelled ones."""
+        self.units = units = Forecast(fit)
+        self.sample, self.counts = fit.regression.sample, counts
         # To the units' own forecast, an estimated aggregate is the truth, so its noise is part of `full`.
-        expansion, full = units.design.expansion, units.full - _within_units(fit)
-        full = np.clip(full, np.minimum(expansion @ np.square(units.guessed), units.full), units.full)
-        return cls(fit, units, full, reported - full)
+        least = np.minimum(units.design.expansion @ np.square(units.guessed), units.full)
+        #: Of each parameter: the variance with every document labelled, and what the present labels add to that.
+        self.full = np.clip(units.full - _within_units(fit), least, units.full)
+        self.noise = np.diag(fit.cov_params) - self.full
 
     def variance(self, labels: float, rows: float) -> Array:
         """Of each parameter, with this many labelled documents among this many."""
-        sample, (total, now) = self.fit.regression.sample, self._counts
+        sample, (total, now) = self.sample, self.counts
         if not sample.noise:  # whole units are labelled
             per_label = sample.n_labeled / now
             # The labelled units may be larger than others, which matters only as the last ones are labelled.
@@ -41,14 +33,9 @@ class DocumentForecast:
         return self.full * total / rows + self.noise * (1 / labels - 1 / rows) / (1 / now - 1 / total)
 
     def df(self, labels: float, rows: float) -> float:
-        design, (total, now) = self.units.design, self._counts
+        design, (total, now) = self.units.design, self.counts
         units, reached = design.nobs * rows / total, labels if design.is_complete else len(design.pi) * labels / now
         return self.units.df(min(reached, units), units)
-
-    @property
-    def _counts(self) -> tuple[int, int]:
-        assert self.fit.regression.sample.documents
-        return self.fit.regression.sample.documents
 
 
 def _within_units(fit: Fit) -> Array:

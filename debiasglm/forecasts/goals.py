@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
 from numbers import Real
 from typing import Any
 
@@ -12,75 +11,76 @@ from scipy import optimize, special
 
 from debiasglm.arrays import Array
 from debiasglm.errors import DataError, OptionError, listing, suggestion
-from debiasglm.fitting.analysis import Analysis
 from debiasglm.fitting.record import FitRecord
 from debiasglm.forecasts.documents import DocumentForecast
 from debiasglm.forecasts.rows import Forecast
+from debiasglm.methods.fit import Fit
 from debiasglm.options import check_alpha, is_count, one_or_more
 
 _MOST_ROWS = 10**15
 
 
-@dataclass(frozen=True)
+#: Whether this many labels among this many rows reach the goal.
+type Goal = Callable[[float, float], bool]
+
+
 class Precision:
-    """Forecasts for some of a fit's parameters."""
+    """Forecasts for some of a fit's parameters, in a table of `n_total` rows or else of the present number."""
 
-    forecast: Forecast | DocumentForecast
-    chosen: Array
-    use_t: bool
-    #: The fewest labels that the model can be fitted on.
-    fewest: int
-
-    @classmethod
-    def of(cls, analysis: Analysis, terms: Any) -> Precision:
-        record, fit = analysis.record, analysis.estimate
-        forecast = DocumentForecast.of(fit) if record.documents else Forecast.of(fit, record.fixed_lam)
-        return cls(forecast, positions(record, terms), record.use_t, len(record.params) + 1)
+    def __init__(self, fit: Fit, record: FitRecord, terms: Any, n_total: Any) -> None:
+        self.forecast = DocumentForecast(fit, record.counts) if record.documents else Forecast(fit, record.fixed_lam)
+        self.record, self.terms, self.chosen = record, terms, positions(record, terms)
+        #: The fewest labels that the model can be fitted on.
+        self.fewest = len(record.params) + 1
+        self.most_rows = None if n_total is None else _count("n_total", n_total, self.fewest, np.inf)
+        self.rows = self.most_rows or record.counts[0]
 
     def se(self, labels: float, rows: float) -> Array:
         return np.sqrt(self.forecast.variance(labels, rows)[self.chosen])
 
     def power(self, labels: float, rows: float, effect: float, alpha: float) -> Array:
         """The chance that a two-sided test rejects zero, by the shifted t distribution."""
-        df = self.forecast.df(labels, rows) if self.use_t else np.inf
+        df = self.forecast.df(labels, rows) if self.record.use_t else np.inf
         critical, distance = special.stdtrit(df, 1 - alpha / 2), abs(effect) / np.maximum(self.se(labels, rows), 1e-300)
         return np.asarray(special.stdtr(df, distance - critical) + special.stdtr(df, -distance - critical))
 
+    def table(self, n_labeled: Any, effect: Any, alpha: Any) -> pd.DataFrame:
+        """For each number of labels, the standard errors or the power to detect an `effect`."""
+        if n_labeled is None:
+            n_labeled = np.unique(np.minimum(self.record.counts[1] * 2 ** np.arange(4), self.rows))
+        counts = [_count("n_labeled", count, self.fewest, self.rows) for count in one_or_more(n_labeled)]
+        _check_test(effect, alpha)
+        values = [self.se(n, self.rows) if effect is None else self.power(n, self.rows, effect, alpha) for n in counts]
+        return pd.DataFrame(values, pd.Index(counts, name="n_labeled"), self.record.index()[self.chosen], dtype=float)
 
-def power_table(analysis: Analysis, n_labeled: Any, n_total: Any, effect: Any, alpha: Any) -> pd.DataFrame:
-    precision, rows = Precision.of(analysis, None), total_rows(analysis.record, n_total)
-    if n_labeled is None:
-        n_labeled = np.unique(np.minimum(analysis.record.counts[1] * 2 ** np.arange(4), rows))
-    counts = [_count("n_labeled", count, precision.fewest, rows) for count in one_or_more(n_labeled)]
-    _check_test(effect, alpha)
-    values = [precision.se(n, rows) if effect is None else precision.power(n, rows, effect, alpha) for n in counts]
-    return pd.DataFrame(values, pd.Index(counts, name="n_labeled"), analysis.record.index(), dtype=float)
+    def goal(self, se: Any, effect: Any, power: Any, alpha: Any) -> Goal:
+        if (se is None) == (effect is None) or (se is not None and power is not None):
+            raise OptionError("Pass either se=, or effect= with power= (0.8 by default).")
+        _check_test(effect, alpha)
+        if se is not None:
+            most = _positive("se", se)
+            return lambda labels, rows: bool(self.se(labels, rows).max() <= most * (1 + 1e-9))
+        wanted = 0.8 if power is None else power
+        if not (isinstance(wanted, Real) and alpha < wanted < 1):
+            raise OptionError(f"power={power!r} must be a chance between alpha ({alpha}) and 1, such as 0.8.")
+        return lambda labels, rows: bool(self.power(labels, rows, effect, alpha).min() >= wanted)
 
-
-def labels_needed(
-    analysis: Analysis, term: Any, wanted: dict[str, Any], n_total: Any, label_cost: Any, llm_cost: Any
-) -> Any:
-    precision, rows = Precision.of(analysis, term), total_rows(analysis.record, n_total)
-    goal = _goal(precision, **wanted)
-    if (label_cost is None) != (llm_cost is None):
-        raise OptionError("Pass both label_cost= and llm_cost=, or neither.")
-    if label_cost is None or llm_cost is None:
-        if count := least(lambda labels: goal(labels, rows), precision.fewest, rows):
-            return count
-    elif study := cheapest(
-        goal, precision.fewest, n_total and rows, _positive("label_cost", label_cost), _positive("llm_cost", llm_cost)
-    ):
-        return pd.Series(study, ["n_labeled", "n_total", "cost"], dtype=object)
-    enough = cheapest(goal, precision.fewest, None, 1, 1)
-    raise DataError(
-        f"No number of labels is enough for {term!r}: the rows are the limit. With all {rows:,} labelled, its "
-        f"standard error would be {precision.se(rows, rows).max():.3g}. "
-        + (f"It takes {enough[1]:,} rows or more; plan for them with n_total=." if enough else "Ask for less.")
-    )
-
-
-def total_rows(record: FitRecord, n_total: Any) -> int:
-    return record.counts[0] if n_total is None else _count("n_total", n_total, len(record.params) + 1, np.inf)
+    def labels_needed(self, goal: Goal, label_cost: Any, llm_cost: Any) -> Any:
+        if (label_cost is None) != (llm_cost is None):
+            raise OptionError("Pass both label_cost= and llm_cost=, or neither.")
+        if label_cost is None:
+            if count := least(lambda labels: goal(labels, self.rows), self.fewest, self.rows):
+                return count
+        else:
+            costs = _positive("label_cost", label_cost), _positive("llm_cost", llm_cost)
+            if study := cheapest(goal, self.fewest, self.most_rows or _MOST_ROWS, *costs):
+                return pd.Series(study, ["n_labeled", "n_total", "cost"], dtype=object)
+        enough = cheapest(goal, self.fewest, _MOST_ROWS, 1, 1)
+        raise DataError(
+            f"No number of labels is enough for {self.terms!r}: the rows are the limit. With all {self.rows:,} "
+            f"labelled, its standard error would be {self.se(self.rows, self.rows).max():.3g}. "
+            + (f"It takes {enough[1]:,} rows or more; plan for them with n_total=." if enough else "Ask for less.")
+        )
 
 
 def positions(record: FitRecord, terms: Any) -> Array:
@@ -104,10 +104,6 @@ def positions(record: FitRecord, terms: Any) -> Array:
     return pd.unique(np.array(found))
 
 
-#: Whether this many labels among this many rows reach the goal.
-Goal = Callable[[float, float], bool]
-
-
 def least(suffices: Callable[[int], bool], low: int, high: int) -> int | None:
     """The least count from `low` to `high` that suffices, if any does."""
     failed, count = low - 1, low
@@ -123,35 +119,22 @@ def least(suffices: Callable[[int], bool], low: int, high: int) -> int | None:
 
 
 def cheapest(
-    goal: Goal, fewest: int, most_rows: int | None, label_cost: float, llm_cost: float
+    goal: Goal, fewest: int, most_rows: int, label_cost: float, llm_cost: float
 ) -> tuple[int, int, float] | None:
     """The labels, rows and cost of the cheapest study that reaches a goal, if one does within `most_rows`."""
-    alone = least(lambda count: goal(count, count), fewest, most_rows or _MOST_ROWS)
+    alone = least(lambda count: goal(count, count), fewest, most_rows)
     if alone is None:
         return None
 
     def study(log_rows: float) -> tuple[int, int, float]:
-        rows = min(max(round(math.exp(log_rows)), alone), most_rows or _MOST_ROWS)
+        rows = min(max(round(math.exp(log_rows)), alone), most_rows)
         labels = least(lambda count: goal(count, rows), fewest, rows) or rows
         return labels, rows, labels * label_cost + rows * llm_cost
 
     # Fewer rows than experts alone need cannot do, and the model's labels of more than this cost more than they do.
-    bounds = np.log([alone, max(alone, min(alone * label_cost / llm_cost, most_rows or _MOST_ROWS))])
+    bounds = np.log([alone, max(alone, min(alone * label_cost / llm_cost, most_rows))])
     best = optimize.minimize_scalar(lambda at: study(at)[2], bounds=bounds, method="bounded", options={"xatol": 1e-3})
     return min((alone, alone, alone * label_cost), study(best.x), study(bounds[1]), key=lambda found: found[2])
-
-
-def _goal(precision: Precision, se: Any, effect: Any, power: Any, alpha: Any) -> Goal:
-    if (se is None) == (effect is None) or (se is not None and power is not None):
-        raise OptionError("Pass either se=, or effect= with power= (0.8 by default).")
-    _check_test(effect, alpha)
-    if se is not None:
-        most = _positive("se", se)
-        return lambda labels, rows: bool(precision.se(labels, rows).max() <= most * (1 + 1e-9))
-    wanted = 0.8 if power is None else power
-    if not (isinstance(wanted, Real) and alpha < wanted < 1):
-        raise OptionError(f"power={power!r} must be a chance between alpha ({alpha}) and 1, such as 0.8.")
-    return lambda labels, rows: bool(precision.power(labels, rows, effect, alpha).min() >= wanted)
 
 
 def _check_test(effect: Any, alpha: Any) -> None:

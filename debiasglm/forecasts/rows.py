@@ -4,7 +4,7 @@ A variance is that of the fit with every row labelled, which only more rows can 
 only some.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -16,56 +16,48 @@ from debiasglm.methods.fit import Fit
 _FADING = 0.75
 
 
-@dataclass(frozen=True)
 class Forecast:
     """Influences have a row per labelled row and a column per parameter."""
 
-    design: LabelDesign
-    #: The influence of the true score, and of the stand-in.
-    true: Array
-    guessed: Array
-    #: Whether the stand-in's weight is a fixed `lam` over the unlabelled share, rather than the best one.
-    fixed_lam: bool
-    #: The variance with all rows labelled, and the reported variance over that plus the noise.
-    full: Array | float = 0.0
-    inflation: Array | float = 1.0
-
-    @classmethod
-    def of(cls, fit: Fit, fixed_lam: bool = False) -> Forecast:
-        regression, design, reported = fit.regression, fit.equation.design, np.diag(fit.cov_params)
+    def __init__(self, fit: Fit, fixed_lam: bool = False) -> None:
+        regression, reported = fit.regression, np.diag(fit.cov_params)
+        self.design = design = fit.equation.design
         # A fully labelled table's own fit had no use for stand-ins.
         equation = regression.equation(regression.learner) if design.is_complete else fit.equation
         to_params = (fit.report_jacobian @ fit.sandwich.inverse).T * np.sqrt(regression.inflation)
-        true, guessed = equation.moment.stacked_scores(equation.truth, fit.theta), equation.stand_in_scores(fit.theta)
-        forecast = cls(design, true @ to_params, guessed @ to_params, fixed_lam and not design.is_complete)
+        #: The influence of the true score, and of the stand-in.
+        self.true = equation.moment.stacked_scores(equation.truth, fit.theta) @ to_params
+        self.guessed = equation.stand_in_scores(fit.theta) @ to_params
+        #: Whether the stand-in's weight is a fixed `lam` over the unlabelled share, rather than the best one.
+        self.fixed_lam = fixed_lam and not design.is_complete
+        #: The variance with all rows labelled, and the reported variance over that plus the noise.
+        self.full, self.inflation = reported, np.ones_like(reported)
         if design.is_complete:
-            return replace(forecast, full=reported)
+            return
         textbook = design if design.cov_type == "HAC" else replace(design, cov_type="HC0")
-        plain = np.diag(
-            replace(fit, equation=replace(equation, design=textbook, predictive=None), lattice=None).cov_params
-        )
-        full = plain - replace(forecast, design=textbook)._noise(len(design.pi))
+        plain_equation = replace(equation, design=textbook, predictive=None)
+        plain = np.diag(replace(fit, equation=plain_equation, lattice=None).cov_params)
+        full = plain - self._noise(textbook, len(design.pi))
         # What rows share within a cluster shows only in pairs of labels, so the difference can fall too low.
-        full = np.maximum(full, np.minimum(design.expansion @ np.square(forecast.true), plain) / 2)
-        inflation = reported / np.maximum(full + forecast._noise(len(design.pi)), 1e-300)
-        return replace(forecast, full=full, inflation=inflation)
+        self.full = np.maximum(full, np.minimum(design.expansion @ np.square(self.true), plain) / 2)
+        self.inflation = reported / np.maximum(self.full + self._noise(design, len(design.pi)), 1e-300)
 
-    def variance(self, labels: float, rows: float | None = None) -> Array:
+    def variance(self, labels: float, rows: float) -> Array:
         """Of each parameter, with this many labels among this many rows like the present ones."""
-        growth = 1.0 if rows is None else rows / self.design.nobs
-        plain = (self.full + self._noise(labels / growth)) / growth
+        growth = rows / self.design.nobs
+        plain = (self.full + self._noise(self.design, labels / growth)) / growth
         excess = (len(self.design.pi) / labels) ** _FADING
         return plain * (1 + (self.inflation - 1) * np.where(self.inflation < 1, min(excess, 1), excess))
 
     def df(self, labels: float, rows: float) -> float:
         return self.design.df_resid(self.true.shape[1], labels, rows)
 
-    def _noise(self, labels: float) -> Array:
-        nobs, now = self.design.nobs, len(self.design.pi)
+    def _noise(self, design: LabelDesign, labels: float) -> Array:
+        nobs, now = design.nobs, len(design.pi)
         if labels >= nobs:
             return np.zeros(self.true.shape[1])
         gaps = self.true - self.guessed * ((nobs - now) / (nobs - labels) if self.fixed_lam else 1)
-        return np.sum(np.square(self.design.noise(gaps, self._chances(labels))), axis=0)
+        return np.sum(np.square(design.noise(gaps, self._chances(labels))), axis=0)
 
     def _chances(self, labels: float) -> Array:
         """The present probabilities, all multiplied by what gives this many labels once they are capped at 1."""

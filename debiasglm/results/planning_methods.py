@@ -10,7 +10,7 @@ from debiasglm.estimates.estimate import interval
 from debiasglm.estimates.text_tables import flat_labels
 from debiasglm.fitting.analysis import Analysis
 from debiasglm.fitting.record import FitRecord
-from debiasglm.forecasts import goals
+from debiasglm.forecasts.goals import Precision, positions
 from debiasglm.plots.forest import forest_plot
 from debiasglm.plots.power import power_plot
 
@@ -55,7 +55,7 @@ class PlanningMethods:
         >>> res.power([500, 2000])["x1"].round(1).tolist()
         [0.1, 0.0]
         """
-        return goals.power_table(self._analysis, n_labeled, n_total, effect, alpha)
+        return Precision(self._analysis.estimate, self._record, None, n_total).table(n_labeled, effect, alpha)
 
     def labels_needed(
         self,
@@ -106,8 +106,8 @@ class PlanningMethods:
         >>> list(res.labels_needed("x2", effect=0.2, label_cost=2, llm_cost=0.01).index)
         ['n_labeled', 'n_total', 'cost']
         """
-        goal = {"se": se, "effect": effect, "power": power, "alpha": alpha}
-        return goals.labels_needed(self._analysis, term, goal, n_total, label_cost, llm_cost)
+        precision = Precision(self._analysis.estimate, self._record, term, n_total)
+        return precision.labels_needed(precision.goal(se, effect, power, alpha), label_cost, llm_cost)
 
     def plot(self, terms: Any = None, *, alpha: float = 0.05, scale: str = "auto", ax: Any = None) -> Any:
         """Draw the LLM-only, expert-only and corrected estimates with their intervals.
@@ -135,7 +135,7 @@ class PlanningMethods:
         >>> [label.get_text() for label in res.plot(["x1", "x2"]).get_yticklabels()]
         ['x1', 'x2']
         """
-        chosen, parts = goals.positions(self._record, terms), {}
+        chosen, parts = positions(self._record, terms), {}
         table = self.compare().iloc[chosen]
         names = flat_labels(table.index, ": ")
         for source in _SOURCES:
@@ -178,11 +178,10 @@ class PlanningMethods:
         >>> res.plot_power("x2", effect=0.2).get_ylabel()
         'Power to detect 0.2 at level 0.05'
         """
-        chosen, rows = goals.positions(self._record, terms), goals.total_rows(self._record, n_total)
-        now = self._record.counts[1]
+        precision, now = Precision(self._analysis.estimate, self._record, terms, n_total), self._record.counts[1]
         if n_labeled is None:
-            start = max(min(now, rows) // 2, len(self._record.params) + 1)
-            n_labeled = np.unique(np.geomspace(start, rows, 60).round())
-        table = self.power(n_labeled, n_total=n_total, effect=effect, alpha=alpha).iloc[:, chosen].sort_index()
+            start = max(min(now, precision.rows) // 2, precision.fewest)
+            n_labeled = np.unique(np.geomspace(start, precision.rows, 60).round())
+        table = precision.table(n_labeled, effect, alpha).sort_index()
         label = None if effect is None else f"Power to detect {effect:g} at level {alpha:g}"
         return power_plot(table.set_axis(flat_labels(table.columns, ": "), axis=1), now, power_label=label, ax=ax)
