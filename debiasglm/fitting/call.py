@@ -22,7 +22,6 @@ from debiasglm.moments import Family, get_family
 from debiasglm.reading import Spec
 from debiasglm.reading.chunks import read_variable
 from debiasglm.reading.positions import kept_rows
-from debiasglm.reading.roles import Roles
 from debiasglm.sample import Layout, Sample
 from debiasglm.sample.coding import Coding
 from debiasglm.units import read_units, rows_of_units
@@ -35,7 +34,8 @@ class UsedRows:
     """The rows that a fit kept."""
 
     frame: pd.DataFrame
-    roles: Roles
+    #: The variables that are known on labelled rows only.
+    predicted: list[str]
     #: Where they are in the user's table, and how many rows that has.
     positions: Array
     size: int
@@ -45,7 +45,7 @@ class UsedRows:
         names = [
             name for name in names if self.frame[name].dtype != object or not RowNumber.are(self.frame[name].to_numpy())
         ]
-        read = {name: read_variable(self.frame[name], self.roles.formula)[0] for name in names}
+        read = {name: read_variable(self.frame[name], layout.design.formula)[0] for name in names}
         return self.frame.assign(**{name: layout.codings.get(name, Coding(name)).apply(v) for name, v in read.items()})
 
 
@@ -61,8 +61,8 @@ class Call:
     cov_type: str = "default"
     maxiter: int = MAXITER
     maxlags: int | None = None
-    #: The sample that a spec found in some data, so that a refit need not read them again.
-    found: tuple[Spec, Any, Sample] | None = field(default=None, repr=False)
+    #: The sample, once it has been read, so that a refit need not read it again. Another spec needs another sample.
+    sample: Sample | None = field(default=None, repr=False)
 
     @property
     def option_columns(self) -> dict[str, str]:
@@ -76,8 +76,8 @@ class Call:
 
     def read(self) -> tuple[Sample, Family]:
         family = get_family(self.family, self.q)
-        if self.found and self.found[0] is self.spec and self.found[1] is self.data:
-            return self.found[2], family
+        if self.sample is not None:
+            return self.sample, family
         if self.spec.exposure is not None and not family.has_log_link:
             raise OptionError(
                 f"exposure= needs a log link, as family='poisson' or 'gamma' has; {family.name!r} has another. "
@@ -89,6 +89,10 @@ class Call:
         """`read` without the warnings, which the first fit gave and its summary repeats."""
         with QUIET.set(True):
             return self.read()
+
+    def clustered(self, ways: list[Any]) -> Call:
+        """This call with other clusters, each way a column's name or a value for every row."""
+        return replace(self, spec=replace(self.spec, cluster=ways), sample=None)
 
     def seeded(self) -> Call:
         """This call with a seed that gives a refit the same folds."""
@@ -105,7 +109,7 @@ class Call:
         data = pd.DataFrame(data) if isinstance(data, Mapping) else data
         by_row = {name: copy.copy(getattr(self.spec, name)) for name in _BY_ROW}
         spec = replace(self.spec, namespace=named | arrays, **by_row)
-        return replace(self, spec=spec, data=data, found=(spec, data, sample))
+        return replace(self, spec=spec, data=data, sample=sample)
 
     def used_rows(self, with_others: bool = False) -> UsedRows:
         """Read a table in memory again: the model's columns and, if asked, all the others."""
@@ -115,7 +119,8 @@ class Call:
         source = Source.of(data)
         others = [name for name, count in Counter(source.columns).items() if count == 1 and with_others]
         frame, roles, positions = kept_rows(spec, source, others)
-        return UsedRows(frame[list(dict.fromkeys(roles.columns + others))], roles, positions, source.size or 0)
+        columns = list(dict.fromkeys(roles.columns + others))
+        return UsedRows(frame[columns], list(roles.predicted), positions, source.size or 0)
 
 
 def covariance_type(name: Any, clustered: bool) -> str:

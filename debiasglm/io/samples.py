@@ -17,8 +17,6 @@ from debiasglm.formula.design import Design
 from debiasglm.formula.expressions import INDEX
 from debiasglm.formula.formula import Formula, RowNumber
 from debiasglm.io.plain import freeze, freeze_column, thaw, thaw_column
-from debiasglm.moments import Family, get_family
-from debiasglm.reading.roles import Roles
 from debiasglm.sample import Layout, Prediction, Sample
 from debiasglm.sample.coding import Coding
 from debiasglm.sample.covariates import Covariate
@@ -47,20 +45,20 @@ def sample_to_plain(sample: Sample, call: Call) -> Plain:
         "tabulated": {code: freeze_column(values) for code, values in tabulated.items()},
         # Any other index is a column that the model did not use.
         "index": index.to_numpy() if index.dtype == "int64" and not index.equals(pd.RangeIndex(len(index))) else None,
-        "predicted": list(used.roles.predicted),
+        "predicted": used.predicted,
     }
 
 
 def _model_columns(used: UsedRows, sample: Sample, call: Call) -> pd.DataFrame:
     """The formula's variables as the model reads them, with the offsets. True values are known on labelled rows."""
-    layout, roles = sample.layout, used.roles
+    layout, formula = sample.layout, sample.layout.design.formula
     offsets = [name for option, name in call.option_columns.items() if option in ("offset", "exposure")]
-    names = list(dict.fromkeys(roles.observed + offsets))
+    names = [name for name in dict.fromkeys([*formula.variables, *offsets]) if name not in used.predicted]
     frame = used.cleaned(names, layout)[names]
     labeled = sample.labeled_mask()
     known: Plain = {c.name: (c.target, sample.labeled.covariates[c.name]) for c in layout.covariates}
-    known.setdefault(roles.formula.outcome.variable or "", (layout.outcome, sample.labeled.y))
-    for name in roles.predicted:
+    known.setdefault(formula.outcome.variable or "", (layout.outcome, sample.labeled.y))
+    for name in used.predicted:
         if used.frame[name].dtype.kind in "biuf" or name not in known:
             frame[name] = pd.to_numeric(used.frame[name], errors="coerce").where(labeled)
             continue
@@ -175,9 +173,8 @@ def sample_from_plain(plain: Plain, design: Design, codings: dict[str, Coding]) 
     }
     sample = Sample(layout, Partitions(blocks), **_unpacked(others), **ids)
     sample = sample.with_companions({name: variables[name] for name in layout.companions})
-    roles = Roles(formula, {name: [] for name in plain["predicted"]}, [], {}, [], [], [], {}, None, None)
     frame = pd.DataFrame(variables, range(size) if plain["index"] is None else plain["index"], copy=False)
-    return sample, UsedRows(frame, roles, np.arange(size), size)
+    return sample, UsedRows(frame, plain["predicted"], np.arange(size), size)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -193,13 +190,10 @@ class SavedCall(Call):
     def option_columns(self) -> dict[str, str]:
         return self.options | super().option_columns
 
-    def read(self) -> tuple[Sample, Family]:
-        family, sample, ways = get_family(self.family, self.q), self.sample, self.spec.cluster
-        if ways is None:
-            return sample, family
+    def clustered(self, ways: list[Any]) -> Call:
         codes, names = tuple(map(self._codes, ways)), (way if isinstance(way, str) else "cluster=" for way in ways)
         ids = tuple(pd.RangeIndex(each.max() + 1, name=name) for name, each in zip(names, codes, strict=True))
-        return sample.with_clusters(codes, ids), family
+        return replace(super().clustered(ways), sample=self.sample.with_clusters(codes, ids))
 
     def _codes(self, groups: Any) -> Array:
         """The codes of an array of clusters, or of a saved column."""
@@ -208,7 +202,7 @@ class SavedCall(Call):
             for place, ids in enumerate(sample.cluster_ids + sample.absorbed):
                 if ids.name == groups:
                     return np.concatenate([(block.clusters + block.absorbed)[place] for block in sample.blocks])
-            if groups not in frame or not self.rows.roles.formula.stands_alone(groups):
+            if groups not in frame or not sample.layout.design.formula.stands_alone(groups):
                 raise OptionError(f"The saved result does not hold the column {groups!r}. Pass its values instead.")
             groups = frame[groups]
         else:
@@ -217,9 +211,6 @@ class SavedCall(Call):
         if gaps.any():
             raise DataError(f"The clusters are missing on {rows(gaps.sum())} of the saved result.")
         return np.asarray(pd.factorize(values, sort=True)[0])
-
-    def detached(self, sample: Sample) -> Call:
-        return replace(self, spec=replace(self.spec, cluster=None), sample=sample, options=self.option_columns)
 
     def used_rows(self, with_others: bool = False) -> UsedRows:
         return self.rows

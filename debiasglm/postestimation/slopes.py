@@ -134,7 +134,7 @@ def _read(analysis: Analysis, variables: list[str], by: list[str]) -> tuple[dict
     for name in by:
         if name not in used.frame:
             raise DataError(f"by= names {name!r}, which the fit's rows lack.{other_columns(name, used.frame.columns)}")
-        if name in used.roles.predicted and not (name in predicted and predicted[name].discrete):
+        if name in used.predicted and not (name in predicted and predicted[name].discrete):
             raise OptionError(
                 f"{name!r} is known on labelled rows only, and by= takes it only as a covariate's classes."
             )

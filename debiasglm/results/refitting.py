@@ -45,11 +45,10 @@ def refit(
     if q is not None and q != record.q:
         changes["q"] = q
     if changes or groups is not None:
+        call = analysis.call
         if groups is not None:
-            changes["spec"] = replace(
-                analysis.call.spec, cluster=[_on_all_rows(analysis, way) for way in _ways(groups)]
-            )
-        analysis = Analysis.run(replace(analysis.call, **changes))
+            call = call.clustered([_on_all_rows(analysis, way) for way in _ways(groups)])
+        analysis = Analysis.run(replace(call, **changes))
     if use_t is None and "cov_type" not in changes:
         use_t = record.use_t
     return analysis if use_t is None or use_t == analysis.record.use_t else analysis.with_record(use_t=bool(use_t))
