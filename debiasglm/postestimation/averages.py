@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial, reduce
+from functools import partial, reduce
 from typing import Any, Protocol
 
 import numpy as np
@@ -17,7 +17,8 @@ from debiasglm.inference.freedom import combined_df, df_of_shares, df_of_sum
 from debiasglm.learners.label_model import LabelModel
 from debiasglm.methods.fit import Fit
 from debiasglm.methods.regression import Regression
-from debiasglm.sample import Block, Layout, Sample
+from debiasglm.moments import Family
+from debiasglm.sample import Block, Layout
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,10 @@ class Observations:
 
     def times(self, factor: Array | float) -> Observations:
         return replace(self, weight=self.weight * factor)
+
+    def average(self, quantity: Quantity) -> Average:
+        value, gradient = quantity.sums(self)
+        return Average(value / self.weight.sum(), gradient / self.weight.sum())
 
 
 class Quantity(Protocol):
@@ -54,11 +59,6 @@ class Average:
     noise: Array | None = None
 
     @classmethod
-    def of(cls, quantity: Quantity, rows: Observations) -> Average:
-        value, gradient = quantity.sums(rows)
-        return cls(value / rows.weight.sum(), gradient / rows.weight.sum())
-
-    @classmethod
     def joined(cls, parts: list[Average]) -> Average:
         value, gradient = np.concatenate([p.value for p in parts]), np.vstack([p.gradient for p in parts])
         if not (size := max(0 if part.noise is None else len(part.noise) for part in parts)):
@@ -76,7 +76,8 @@ class Average:
 
     def uncertainty(self, analysis: Analysis) -> tuple[Array, Array]:
         """The covariance and degrees of freedom, holding the rows' true covariates fixed as statsmodels does."""
-        gradient, record = reported_gradient(analysis, self.gradient), analysis.record
+        record = analysis.record
+        gradient = reported_gradient(self.gradient, analysis.family, record.free)
         covariance, df = gradient @ record.covariance @ gradient.T, degrees_of_freedom(record, gradient)
         if self.noise is None:
             return covariance, df
@@ -87,9 +88,9 @@ class Average:
         return covariance + self.noise.T @ self.noise + cross + cross.T, df
 
 
-def reported_gradient(analysis: Analysis, gradient: Array) -> Array:
+def reported_gradient(gradient: Array, family: Family, free: Array) -> Array:
     """A derivative with respect to the free parameters as one with respect to the reported ones."""
-    return gradient @ np.linalg.inv(analysis.family.report(analysis.record.free)[1])
+    return gradient @ np.linalg.inv(family.report(free)[1])
 
 
 def degrees_of_freedom(record: FitRecord, gradient: Array) -> Array:
@@ -98,32 +99,19 @@ def degrees_of_freedom(record: FitRecord, gradient: Array) -> Array:
     )
 
 
-@dataclass(frozen=True)
 class Population:
-    """The rows of a fit."""
+    """The rows of a fit. They carry any `columns`, which have a value for each row."""
 
-    regression: Regression
-    sample: Sample
-
-    @classmethod
-    def of(cls, analysis: Analysis, columns: dict[str, Any] | None = None) -> Population:
-        """They carry any `columns`, which have a value for each row."""
-        sample = analysis.regression.informed
-        return cls(analysis.regression, sample.with_companions(columns) if columns else sample)
-
-    @property
-    def layout(self) -> Layout:
-        return self.sample.layout
-
-    @property
-    def needs_correction(self) -> bool:
-        """Whether some rows have no label to tell their design."""
-        return bool(self.layout.covariates) and not self.sample.is_complete
-
-    @property
-    def is_estimated(self) -> bool:
-        """Whether some rows' true design is unknown or, as that of a partly labelled unit, only estimated."""
-        return self.needs_correction or bool(self.layout.covariates and self.sample.noise)
+    def __init__(self, regression: Regression, columns: dict[str, Any] | None = None) -> None:
+        self.regression = regression
+        self.sample = sample = regression.informed.with_companions(columns) if columns else regression.informed
+        self.layout = layout = sample.layout
+        #: Whether some rows have no label to tell their design.
+        self.needs_correction = bool(layout.covariates) and not sample.is_complete
+        #: Whether some rows' true design is unknown or, as that of a partly labelled unit, only estimated.
+        self.is_estimated = self.needs_correction or bool(layout.covariates and sample.noise)
+        #: Takes a block out of the basis. Workers are sent this, so it holds no rows.
+        self.observe = partial(_observe, layout, np.linalg.inv(layout.basis)[:, ~layout.instruments])
 
     def labeled(self) -> Observations:
         """The labelled rows as they truly are."""
@@ -136,11 +124,6 @@ class Population:
         if self.sample.is_complete:
             return self.labeled()
         return Observations(**join([vars(self.observe(block)) for block in self.sample.blocks]))
-
-    @cached_property
-    def observe(self) -> partial[Observations]:
-        """Takes a block out of the basis. Workers are sent this, so it holds no rows."""
-        return partial(_observe, self.layout, np.linalg.inv(self.layout.basis)[:, ~self.layout.instruments])
 
     def average(self, quantity: Quantity, is_known: bool = False) -> Average:
         """The mean with the survey weights. `is_known` says that the quantity reads no predicted covariate."""

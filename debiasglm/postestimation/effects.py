@@ -30,7 +30,7 @@ class Effects:
             effects *= rows.x[:, None, :]
         for column in (*self.dummies, *self.counts):
             ends = self._ends(rows, eta, column)
-            effects[:, :, column] = sum(factor * response.value(moved) for factor, _, moved in ends)
+            effects[:, :, column] = sum(factor * response.at(moved) for factor, _, moved in ends)
         return effects.reshape(len(eta), -1)
 
     def sums(self, rows: Observations) -> tuple[Array, Array]:
@@ -49,7 +49,7 @@ class Effects:
             total[:, column], gradient[:, column] = 0, 0
             for factor, shift, moved in self._ends(rows, eta, column):
                 slope = response.slope(moved) * (factor * weight)[:, None, None]
-                total[:, column] += factor * weight @ response.value(moved)
+                total[:, column] += factor * weight @ response.at(moved)
                 gradient[:, column] += np.tensordot(slope, x, (0, 0))
                 gradient[:, column, :, column] += np.tensordot(shift, slope, 1)
         return total.ravel(), response.gradient(gradient).reshape(total.size, -1)

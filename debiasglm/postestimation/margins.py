@@ -19,7 +19,6 @@ from debiasglm.postestimation.averages import Average, Observations, Population
 from debiasglm.postestimation.effects import Effects
 from debiasglm.postestimation.predictions import design_rows, refuse_absorbed, sample_rows
 from debiasglm.postestimation.response import Response
-from debiasglm.sample import Block
 
 _METHODS = {"dydx": "dy/dx", "eyex": "d(lny)/d(lnx)", "dyex": "dy/d(lnx)", "eydx": "d(lny)/dx"}
 _ROUNDING = 1e-7  # what a trip through the basis can do to a whole number
@@ -35,7 +34,7 @@ def marginal_effects(analysis: Analysis, at: str, method: str, atexog: Any, dumm
         raise OptionError(f"dummy= and count= cannot be combined with at={at!r} and method={method!r}.")
     if atexog is not None and at == "zero":
         raise OptionError("at='zero' sets every column, so it cannot be combined with atexog=.")
-    population = Population.of(analysis)
+    population = Population(analysis.regression)
     labeled_x = population.labeled().x
     varies = np.ptp(labeled_x, axis=0) > 1e-11 * np.abs(labeled_x).max(axis=0)
     if not varies.any():
@@ -44,30 +43,31 @@ def marginal_effects(analysis: Analysis, at: str, method: str, atexog: Any, dumm
     response = Response(analysis.family, record.free, "log" if method.startswith("ey") else "mean")
     fixed = _fixed_columns(atexog, record) if isinstance(atexog, Mapping) else {}
     effects = Effects(response, method.endswith("ex"), dummies if dummy else (), counts if count else (), fixed)
-    given = None if atexog is None or isinstance(atexog, Mapping) else _given_rows(analysis, atexog)
+    given = None if atexog is None or isinstance(atexog, Mapping) else _given_rows(atexog, record, population)
 
     options = {"method": method, "at": at}
     if at == "all":
         values = effects.values(given or sample_rows(analysis, "at='all'"))
         return RowMargins(_by_class(values[:, np.resize(varies, values.shape[1])], record), options)
-    mean = _summarised(analysis, effects, at, given, varies)
+    if at == "median":
+        rows = given or sample_rows(analysis, "at='median'")
+        medians = [_weighted_median(column, rows.weight) for column in _Columns().values(rows).T]
+        mean = _points(np.array([medians])).average(effects)
+    else:
+        mean = _summarised(effects, at, given or population, varies)
     shown = np.resize(varies, len(mean.value))
     covariance, df = mean.uncertainty(analysis)
     names = [name for name, kept in zip(record.columns, varies, strict=True) if kept]
     return Margins(mean.value[shown], covariance[np.ix_(shown, shown)], df[shown], names, record, options)
 
 
-def _summarised(analysis: Analysis, effects: Effects, at: str, given: Observations | None, varies: Array) -> Average:
+def _summarised(effects: Effects, at: str, rows: Observations | Population, varies: Array) -> Average:
     if at == "overall":
-        return Average.of(effects, given) if given else Population.of(analysis).average(effects)
-    if at == "median":
-        rows = given or sample_rows(analysis, "at='median'")
-        medians = [_weighted_median(column, rows.weight) for column in _Columns().values(rows).T]
-        return Average.of(effects, _points(np.array([medians])))
-    centre = Average.of(_Columns(), given) if given else Population.of(analysis).average(_Columns())
+        return rows.average(effects)
+    centre = rows.average(_Columns())
     if at == "zero":
-        return Average.of(effects, _points(centre.value[None] * np.append(~varies, True)))
-    result = Average.of(effects, _points(centre.value[None]))
+        return _points(centre.value[None] * np.append(~varies, True)).average(effects)
+    result = _points(centre.value[None]).average(effects)
     if centre.noise is None:
         return result
     up, down = (effects.values(_points(centre.value + sign * centre.noise)) for sign in (1, -1))
@@ -97,10 +97,10 @@ def _weighted_median(values: Array, weight: Array) -> float:
     return float(values[order[np.searchsorted(below, below[-1] / 2 * (1 + np.array([-1e-12, 1e-12])))]].mean())
 
 
-def _given_rows(analysis: Analysis, atexog: Any) -> Observations:
+def _given_rows(atexog: Any, record: FitRecord, population: Population) -> Observations:
     """Rows of the user's own, at the sample's mean offset."""
-    x = design_rows("atexog", atexog, analysis.record)
-    offset = Population.of(analysis).average(_Columns()).value[-1] if analysis.record.offset_columns else 0
+    x = design_rows("atexog", atexog, record)
+    offset = population.average(_Columns()).value[-1] if record.offset_columns else 0
     return _points(np.column_stack([x, np.full(len(x), offset)]))
 
 
@@ -127,10 +127,9 @@ def _discrete_columns(population: Population, labeled_x: Array, varies: Array) -
         not_count = ((np.abs(x - whole) > _ROUNDING) | (whole < 0)).any(axis=0)
         return np.array([not_count, (whole == 1).any(axis=0), (whole > 1).any(axis=0)], int)
 
-    def of_block(block: Block) -> Array:  # a block has zeros in the columns of predicted covariates
-        return survey(observe(block).x)
-
-    not_count, has_one, above_one = (survey(labeled_x) + population.sample.blocks.sum(of_block)) > 0
+    # A block has zeros in the columns of predicted covariates.
+    of_blocks = population.sample.blocks.sum(lambda block: survey(observe(block).x))
+    not_count, has_one, above_one = (survey(labeled_x) + of_blocks) > 0
     kinds = (has_one & ~above_one, above_one)
     return tuple(tuple(np.flatnonzero(varies & ~not_count & kind).tolist()) for kind in kinds)
 

@@ -1,6 +1,6 @@
 """Predictions for new rows and for the sample's own."""
 
-from dataclasses import dataclass
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,22 +14,11 @@ from debiasglm.errors import DataError, OptionError, check_choice, listing, rows
 from debiasglm.estimates.estimate import interval, p_values
 from debiasglm.fitting.analysis import Analysis
 from debiasglm.fitting.record import FitRecord
-from debiasglm.postestimation.averages import Average, Observations, Population, degrees_of_freedom, reported_gradient
-from debiasglm.postestimation.response import Means, Response
+from debiasglm.postestimation.averages import Observations, Population, degrees_of_freedom, reported_gradient
+from debiasglm.postestimation.response import Response
 
 #: The families that statsmodels has as discrete models, whose members differ from a GLM's in name.
 DISCRETE = ("logit", "probit", "poisson", "mnlogit", "ordinal")
-
-
-@dataclass(frozen=True)
-class Request:
-    """The arguments that say which rows to predict for, and what."""
-
-    exog: Any = None
-    transform: bool = True
-    which: str = "mean"
-    offset: Any = None
-    exposure: Any = None
 
 
 def refuse_absorbed(record: FitRecord) -> None:
@@ -40,52 +29,7 @@ def refuse_absorbed(record: FitRecord) -> None:
         )
 
 
-def predict(analysis: Analysis, request: Request) -> Any:
-    response = _response(analysis, request.which)
-    chosen, index = requested_rows(analysis, request)
-    values = Means(response).values(chosen)
-    if _by_class(analysis.record, response):
-        return values if index is None else pd.DataFrame(values, index)
-    return values[:, 0] if index is None else pd.Series(values[:, 0], index)
-
-
-def prediction(analysis: Analysis, request: Request, average: bool, agg_weights: Any) -> PredictionResults:
-    record, response = analysis.record, _response(analysis, request.which)
-    classes = None
-    if _by_class(record, response):
-        classes = record.levels[1:] if response.which == "linear" else record.levels
-    if average:
-        mean = _average(analysis, request, Means(response), agg_weights)
-        covariance, df = mean.uncertainty(analysis)
-        se = np.sqrt(np.diag(covariance))
-        return PredictionResults(record, mean.value[None], se[None], df[None], pd.RangeIndex(1), classes)
-    if agg_weights is not None:
-        raise OptionError("agg_weights= weights an average, so it needs average=True.")
-    chosen, index = requested_rows(analysis, request)
-    index = pd.RangeIndex(len(chosen.x)) if index is None else index
-    eta = response.index(chosen)
-    if classes or record.kind == "ordered":
-        gradient = response.gradient(response.slope(eta)[..., None] * chosen.x[:, None, None, :])
-        se, df = _uncertainty(reported_gradient(analysis, gradient), record)
-        return PredictionResults(
-            record, response.value(eta), se, df, index, classes, bounded=response.which != "linear"
-        )
-    linear_se, df = _uncertainty(chosen.x[:, None, :], record)
-    se = np.abs(response.slope(eta)[:, :, 0]) * linear_se
-    return PredictionResults(record, response.value(eta), se, df, index, linear=(response, eta, linear_se))
-
-
-def _uncertainty(gradient: Array, record: FitRecord) -> tuple[Array, Array]:
-    """Standard errors and degrees of freedom."""
-    variance = np.einsum("njp,njp->nj", np.tensordot(gradient, record.covariance, 1), gradient)
-    return np.sqrt(np.maximum(variance, 0)), degrees_of_freedom(record, gradient)
-
-
-def _by_class(record: FitRecord, response: Response) -> bool:
-    return record.by_class or (record.kind == "ordered" and response.which != "linear")
-
-
-def _response(analysis: Analysis, which: str) -> Response:
+def response_for(analysis: Analysis, which: str) -> Response:
     record = analysis.record
     refuse_absorbed(record)
     meanings = {"mean": "mean", "linear": "linear"}
@@ -95,50 +39,63 @@ def _response(analysis: Analysis, which: str) -> Response:
     return Response(analysis.family, record.free, meanings[which])
 
 
-def _average(analysis: Analysis, request: Request, means: Means, agg_weights: Any) -> Average:
-    if all(value is None for value in (request.exog, request.offset, request.exposure, agg_weights)):
-        return Population.of(analysis).average(means)
-    chosen = requested_rows(analysis, request)[0]
-    weight = chosen.weight if agg_weights is None else _per_row("agg_weights", agg_weights, len(chosen.x), None)
-    if gaps := np.count_nonzero(np.isnan(means.response.index(chosen)[:, 0] + weight)):
-        raise DataError(f"The average is undefined: a value is missing on {rows(gaps)}. Drop or fill them first.")
-    if not weight.sum() > 0:
-        raise DataError("There is nothing to average: there are no rows, or their weights add up to zero.")
-    return Average.of(means, Observations(chosen.x, weight, chosen.offset))
+def of_each_row(record: FitRecord, response: Response, chosen: Observations) -> PredictionResults:
+    eta, is_single_index = response.index(chosen), record.kind not in ("classes", "ordered")
+    if is_single_index:
+        gradient = chosen.x[:, None, :]  # of the index
+    else:
+        by_free = response.gradient(response.slope(eta)[..., None] * chosen.x[:, None, None, :])
+        gradient = reported_gradient(by_free, response.family, response.theta)
+    variance = np.einsum("njp,njp->nj", np.tensordot(gradient, record.covariance, 1), gradient)
+    values, se, df = response.at(eta), np.sqrt(np.maximum(variance, 0)), degrees_of_freedom(record, gradient)
+    if is_single_index:
+        return PredictionResults(record, response, values, np.abs(response.slope(eta)[:, :, 0]) * se, df, (eta, se))
+    return PredictionResults(record, response, values, se, df, bounded=response.which != "linear")
 
 
-def requested_rows(analysis: Analysis, request: Request) -> tuple[Observations, pd.Index | None]:
+def of_average(analysis: Analysis, response: Response, chosen: Observations | None, weights: Any) -> PredictionResults:
+    """The mean over some rows, or else the corrected one over those of the fit."""
+    if chosen is None:
+        mean = Population(analysis.regression).average(response)
+    else:
+        weight = chosen.weight if weights is None else _per_row("agg_weights", weights, len(chosen.x), None)
+        if gaps := np.count_nonzero(np.isnan(response.index(chosen)[:, 0] + weight)):
+            raise DataError(f"The average is undefined: a value is missing on {rows(gaps)}. Drop or fill them first.")
+        if not weight.sum() > 0:
+            raise DataError("There is nothing to average: there are no rows, or their weights add up to zero.")
+        mean = replace(chosen, weight=weight).average(response)
+    covariance, df = mean.uncertainty(analysis)
+    return PredictionResults(analysis.record, response, mean.value[None], np.sqrt(np.diag(covariance))[None], df[None])
+
+
+def requested_rows(
+    analysis: Analysis, exog: Any, transform: bool = True, offset: Any = None, exposure: Any = None
+) -> tuple[Observations, pd.Index | None]:
     """The rows asked for, and their index if they came in a frame."""
-    record = analysis.record
-    if request.exog is None:
-        return _own_rows(analysis, request), None
-    exog = request.exog
-    if not request.transform or isinstance(exog, np.ndarray):
-        frame, x = None, design_rows("exog", exog, record)
+    if exog is None:
+        own = sample_rows(analysis, "A prediction for each of the sample's rows")
+        if offset is not None or exposure is not None:
+            own = replace(own, offset=_offset(analysis, offset, exposure, None, len(own.x)))
+        return own, None
+    if not transform or isinstance(exog, np.ndarray):
+        frame, x = None, design_rows("exog", exog, analysis.record)
         index = exog.index if isinstance(exog, pd.DataFrame) else None
     else:
-        frame = new_frame(exog, analysis.variables, record.offset_columns)
+        frame = new_frame(exog, analysis.variables, analysis.record.offset_columns)
         x, index = analysis.matrix(frame), frame.index
-    return Observations(x, np.ones(len(x)), _offset(analysis, request, frame, len(x))), index
+    return Observations(x, np.ones(len(x)), _offset(analysis, offset, exposure, frame, len(x))), index
 
 
 def sample_rows(analysis: Analysis, task: str) -> Observations:
     """All the sample's rows at once."""
     analysis.require_memory(task, "Pass the rows that you need, or ask for an average.")
-    if (population := Population.of(analysis)).is_estimated:
+    if (population := Population(analysis.regression)).is_estimated:
         raise OptionError(
             f"{task} needs the true {listing(analysis.record.predicted_covariates)}, which unlabelled rows lack; the "
             "LLM's value in its place would bring its bias back. Pass rows with true values, or ask for an average "
             "(avg_predictions(), avg_slopes()), which is corrected."
         )
     return population.everyone()
-
-
-def _own_rows(analysis: Analysis, request: Request) -> Observations:
-    own = sample_rows(analysis, "A prediction for each of the sample's rows")
-    if request.offset is None and request.exposure is None:
-        return own
-    return Observations(own.x, own.weight, _offset(analysis, request, None, len(own.x)))
 
 
 def design_rows(option: str, values: Any, record: FitRecord) -> Array:
@@ -175,15 +132,14 @@ def new_frame(exog: Any, needed: list[str], optional: list[str]) -> pd.DataFrame
     return source.frame(names or source.columns[:1])
 
 
-def _offset(analysis: Analysis, request: Request, frame: pd.DataFrame | None, size: int) -> Array | None:
+def _offset(analysis: Analysis, offset: Any, exposure: Any, frame: pd.DataFrame | None, size: int) -> Array | None:
     record, total = analysis.record, None
-    if request.exposure is not None and not analysis.family.has_log_link:
+    if exposure is not None and not analysis.family.has_log_link:
         raise OptionError(f"exposure= needs a log link, which {record.family!r} does not have.")
-    if request.offset is not None and record.by_class:
+    if offset is not None and record.by_class:
         raise OptionError("offset= is not supported with family='mnlogit'.")
-    for option, neutral in (("offset", 0), ("exposure", 1)):
-        given, column = getattr(request, option), record.options.get(option)
-        if given is None and column is not None:
+    for option, given, neutral in (("offset", offset, 0), ("exposure", exposure, 1)):
+        if given is None and (column := record.options.get(option)) is not None:
             if frame is None or column not in frame:
                 where = "" if column == f"{option}=" else f"include the column {column!r} or "
                 raise DataError(
@@ -221,17 +177,16 @@ class PredictionResults:
     def __init__(
         self,
         record: FitRecord,
+        response: Response,
         values: Array,
         se: Array,
         df: Array,
-        index: pd.Index,
-        classes: list[str] | None = None,
-        linear: tuple[Response, Array, Array] | None = None,
+        linear: tuple[Array, Array] | None = None,
         bounded: bool = False,
     ) -> None:
-        self._record, self._classes, self._linear, self._bounded = record, classes, linear, bounded
-        self.row_labels = index
-        self.predicted, self.se, self.df = (part if classes else part[:, 0] for part in (values, se, df))
+        self._record, self._response, self._linear, self._bounded = record, response, linear, bounded
+        self.row_labels: pd.Index = pd.RangeIndex(len(values))
+        self.predicted, self.se, self.df = (part if response.by_class else part[:, 0] for part in (values, se, df))
         self.predicted_mean, self.se_mean = self.predicted, self.se
 
     @property
@@ -252,8 +207,7 @@ class PredictionResults:
             raise OptionError("An interval for a new outcome needs residuals, and so the true values of every row.")
         df = self.df
         if self._linear:
-            response, eta, se = self._linear
-            first, second = (response.value(end)[:, 0] for end in interval(eta, se, df[:, None], alpha))
+            first, second = (self._response.at(end)[:, 0] for end in interval(*self._linear, df[:, None], alpha))
             return columns_to_matrix([np.minimum(first, second), np.maximum(first, second)])  # a link may decrease
         if not self._bounded:
             return np.stack(interval(self.predicted, self.se, df, alpha), axis=-1)
@@ -272,7 +226,8 @@ class PredictionResults:
         if self._record.family not in DISCRETE:
             names = ["mean", "mean_se", "mean_ci_lower", "mean_ci_upper"]
         index = self.row_labels
-        if self._classes:
-            index = pd.MultiIndex.from_product([index.to_flat_index(), self._classes], names=[index.name, "class"])
+        if self._response.by_class:
+            classes = self._record.levels[1:] if self._response.which == "linear" else self._record.levels
+            index = pd.MultiIndex.from_product([index.to_flat_index(), classes], names=[index.name, "class"])
         table = columns_to_matrix([self.predicted.ravel(), self.se.ravel(), self.conf_int(alpha).reshape(-1, 2)])
         return pd.DataFrame(table, index, names, copy=False)

@@ -16,18 +16,31 @@ _STEP = 1e-4  # balances rounding against truncation in a second difference
 class Response:
     """The fitted mean, its log, its running sum or the linear predictor, at the free parameters `theta`.
 
-    Derivatives are central differences, so a family needs to supply its mean only. They have the shape
-    (rows, outputs, indices) and (rows, outputs, indices, indices).
+    It is a `Quantity`. Derivatives are central differences, so a family needs to supply its mean only. They have the
+    shape (rows, outputs, indices) and (rows, outputs, indices, indices).
     """
 
     family: Family
     theta: Array
     which: str = "mean"
 
+    @property
+    def by_class(self) -> bool:
+        """Whether a row has a value for each of several classes."""
+        return self.family.outcome == "classes" or (self.family.outcome == "ordered" and self.which != "linear")
+
+    def values(self, rows: Observations) -> Array:
+        return self.at(self.index(rows))
+
+    def sums(self, rows: Observations) -> tuple[Array, Array]:
+        eta = self.index(rows)
+        slope = self.slope(eta) * rows.weight[:, None, None]
+        return rows.weight @ self.at(eta), self.gradient(np.tensordot(slope, rows.x, (0, 0)))
+
     def index(self, rows: Observations) -> Array:
         return self.family.index(rows.x, self.theta, rows.offset)
 
-    def value(self, eta: Array) -> Array:
+    def at(self, eta: Array) -> Array:
         if self.which == "linear":
             ordered = self.family.outcome == "ordered"  # its indices are thresholds minus the linear predictor
             return self.family.unpack(self.theta)[0, 0] - eta[:, :1] if ordered else eta
@@ -39,7 +52,7 @@ class Response:
 
     def slope(self, eta: Array) -> Array:
         if self.family.outcome == "classes" and self.which == "mean":  # differences would take two passes a class
-            mean = np.ascontiguousarray(self.value(eta))
+            mean = np.ascontiguousarray(self.at(eta))
             return mean[:, :, None] * (np.eye(mean.shape[1])[:, 1:] - mean[:, None, 1:])
         return self.derivatives(eta, second=False)[0]
 
@@ -47,15 +60,15 @@ class Response:
         """The first derivatives and, if asked for, the second."""
         step = _STEP * self._unit(eta)
         moves = step * np.eye(eta.shape[1])
-        up, down = (np.stack([self.value(eta + sign * move) for move in moves], axis=-1) for sign in (1, -1))
+        up, down = (np.stack([self.at(eta + sign * move) for move in moves], axis=-1) for sign in (1, -1))
         first = (up - down) / (2 * step)
         if not second:
             return first, np.empty(0)
-        twice = 2 * self.value(eta)
+        twice = 2 * self.at(eta)
         bends = up + down - twice[:, :, None]
         curvature = bends[:, :, :, None] * np.eye(len(moves))
         for a, b in itertools.combinations(range(len(moves)), 2):
-            both = self.value(eta + moves[a] + moves[b]) + self.value(eta - moves[a] - moves[b]) - twice
+            both = self.at(eta + moves[a] + moves[b]) + self.at(eta - moves[a] - moves[b]) - twice
             curvature[:, :, a, b] = curvature[:, :, b, a] = (both - bends[:, :, a] - bends[:, :, b]) / 2
         return first, curvature / step**2
 
@@ -71,18 +84,3 @@ class Response:
         if self.family.is_unit_free:
             return 1.0
         return float(np.abs(eta[np.isfinite(eta)]).sum()) / max(eta.size, 1) or 1.0
-
-
-@dataclass(frozen=True)
-class Means:
-    """The quantity that is the model's prediction."""
-
-    response: Response
-
-    def values(self, rows: Observations) -> Array:
-        return self.response.value(self.response.index(rows))
-
-    def sums(self, rows: Observations) -> tuple[Array, Array]:
-        eta = self.response.index(rows)
-        slope = self.response.slope(eta) * rows.weight[:, None, None]
-        return rows.weight @ self.response.value(eta), self.response.gradient(np.tensordot(slope, rows.x, (0, 0)))

@@ -20,6 +20,7 @@ from debiasglm.postestimation.comparisons import Comparison, Contrast, compariso
 from debiasglm.postestimation.predictions import refuse_absorbed
 from debiasglm.postestimation.response import Response
 from debiasglm.reading.chunks import read_variable
+from debiasglm.sample import Codebook, Layout
 from debiasglm.sample.coding import Coding, level_counts
 
 #: Their covariance has the square of this many cells.
@@ -30,8 +31,8 @@ _GROUP = "group="
 def average_predictions(analysis: Analysis, by: Any) -> Estimate:
     refuse_absorbed(analysis.record)
     columns, groups = _read(analysis, [], column_list("by", by))
-    population, plain = Population.of(analysis, columns), Comparison([analysis.record.outcome], np.eye(1))
-    index = _index(analysis, plain.names, groups)
+    population, plain = Population(analysis.regression, columns), Comparison([analysis.record.outcome], np.eye(1))
+    index = _index(population.layout.outcome, plain.names, groups)
     numbers = _averages(analysis, population, groups, [plain])
     return Estimate(*numbers, index.droplevel(0) if index.nlevels > 1 else index, title="Average Predictions")
 
@@ -42,13 +43,13 @@ def average_slopes(analysis: Analysis, variables: Any, by: Any) -> Estimate:
     layout = analysis.regression.sample.layout
     # drop_cols= may have left a variable no column.
     known = [name for name in analysis.variables if layout.design.columns_of([name]).any()]
-    names = known if variables is None else list(dict.fromkeys(column_list("variables", variables)))
+    names = known if variables is None else column_list("variables", variables)
     for name in names:
         check_choice("variables", name, known)
     if not names:
         raise OptionError(f"Slopes need at least one variable, and the formula has [{listing(known, 10)}].")
     columns, groups = _read(analysis, layout.design.variables, column_list("by", by))
-    population = Population.of(analysis, columns)
+    population = Population(analysis.regression, columns)
     labeled = population.labeled()
     values = labeled.variables | columns
     moves = {name: comparison_for(name, values[name], layout, labeled) for name in names}
@@ -57,7 +58,7 @@ def average_slopes(analysis: Analysis, variables: Any, by: Any) -> Estimate:
     if flat and (variables is not None or len(flat) == len(names)):
         raise OptionError(f"{note} Compute the term as a column.")
     comparisons = [move for move in moves.values() if move]
-    index = _index(analysis, [name for each in comparisons for name in each.names], groups)
+    index = _index(population.layout.outcome, [name for each in comparisons for name in each.names], groups)
     numbers = _averages(analysis, population, groups, comparisons)
     return Estimate(*numbers, index, title="Average Slopes", notes=[note] * bool(flat))
 
@@ -66,12 +67,14 @@ def average_slopes(analysis: Analysis, variables: Any, by: Any) -> Estimate:
 class Groups:
     """The groups of `by=`: the combinations of known columns that occur, times the levels of predicted ones."""
 
-    by: list[str]
-    count: int
-    #: Each group's value of each column.
-    labels: dict[str, pd.Index]
+    #: A row for each group, with its value of each column.
+    labels: pd.DataFrame
     #: The number of levels of each predicted column.
     predicted: dict[str, int]
+
+    @property
+    def count(self) -> int:
+        return len(self.labels)
 
     def codes(self, observations: Observations) -> Array:
         codes = observations.variables.get(_GROUP, np.zeros(len(observations.x), np.intp))
@@ -99,7 +102,7 @@ class GroupMeans:
     def values(self, rows: Observations) -> Array:
         response, member = self.response, np.equal.outer(self.groups.codes(rows), np.arange(self.groups.count))
         each = [
-            response.value(response.index(replace(rows, x=x))) * np.reshape(factor, (-1, 1))
+            response.values(replace(rows, x=x)) * np.reshape(factor, (-1, 1))
             for factor, x in self.comparison.versions(rows)
         ]
         values = np.einsum("nkj,ng->nkgj", np.einsum("kv,vnj->nkj", self.comparison.matrix, each), member)
@@ -111,7 +114,7 @@ class GroupMeans:
         for factor, x in self.comparison.versions(rows):
             eta, weight = response.index(replace(rows, x=x)), (rows.weight * factor)[:, None]
             slope = response.slope(eta)
-            totals.append(members @ (weight * response.value(eta)))
+            totals.append(members @ (weight * response.at(eta)))
             gradient = groups.spread(x * weight, codes).T @ slope.reshape(len(x), -1)
             gradients.append(np.moveaxis(gradient.reshape(groups.count, x.shape[1], *slope.shape[1:]), 1, -1))
         total = np.tensordot(self.comparison.matrix, totals, 1).ravel()
@@ -121,8 +124,9 @@ class GroupMeans:
 
 def _read(analysis: Analysis, variables: list[str], by: list[str]) -> tuple[dict[str, Any], Groups]:
     """The known variables and the group's code on each of the fit's rows, and the groups."""
+    labels = pd.DataFrame(index=range(1))  # one group of all rows
     if not (variables or by):
-        return {}, Groups([], 1, {}, {})
+        return {}, Groups(labels, {})
     analysis.require_memory("Moving a variable or grouping rows", "Use get_margeff(), or avg_predictions() alone.")
     layout, call = analysis.regression.sample.layout, analysis.call
     predicted = {covariate.name: covariate.target for covariate in layout.covariates}
@@ -141,33 +145,23 @@ def _read(analysis: Analysis, variables: list[str], by: list[str]) -> tuple[dict
     names = [name for name in variables if name not in predicted]
     columns = {name: _values(column) for name, column in used.cleaned(names, layout)[names].items()}
     known = {name: _group_values(used.frame[name], layout) for name in by if name not in predicted}
-    factors = [(name, pd.Index(predicted[name].levels)) for name in dict.fromkeys(by) if name in predicted]
-    occurring = []
     if known:
         grouped = pd.DataFrame(known).groupby(list(known))
-        columns[_GROUP], occurring = grouped.ngroup().to_numpy(), [grouped.size().index]
-    labels = _crossed([*occurring, *(levels.rename(name) for name, levels in factors)])
-    count = len(next(iter(labels.values()))) if by else 1
-    return columns, Groups(list(dict.fromkeys(by)), count, labels, {name: len(levels) for name, levels in factors})
-
-
-def _crossed(indexes: list[pd.Index]) -> dict[Any, pd.Index]:
-    """Each named level's plain values, over all combinations of some indexes."""
-    places = np.indices([len(index) for index in indexes])
-    return {
-        name: pd.Index(index.get_level_values(level).tolist())[chosen.ravel()]
-        for index, chosen in zip(indexes, places, strict=True)
-        for level, name in enumerate(index.names)
-    }
+        columns[_GROUP] = grouped.ngroup().to_numpy()
+        labels = grouped.size().index.to_frame(index=False)
+    factors = {name: predicted[name].levels for name in by if name in predicted}
+    for name, levels in factors.items():
+        labels = labels.merge(pd.Series(levels, name=name), how="cross")
+    return columns, Groups(labels[by], {name: len(levels) for name, levels in factors.items()})
 
 
 def _values(column: pd.Series) -> Any:
     return column.to_numpy() if isinstance(column.dtype, np.dtype) else column.array
 
 
-def _group_values(column: pd.Series, layout: Any) -> Any:
+def _group_values(column: pd.Series, layout: Layout) -> Any:
     """A column as the model would read a factor, so that spellings of one level are one group."""
-    name, formula = column.name, layout.design.formula
+    name, formula = str(column.name), layout.design.formula
     values, gaps = read_variable(column, formula)
     if gaps.any():
         raise DataError(f"by= names {name!r}, which is missing on {rows(gaps.sum())} of the fit. Give them a group.")
@@ -176,14 +170,14 @@ def _group_values(column: pd.Series, layout: Any) -> Any:
     return Coding.of_levels(name, level_counts(name, values, formula), column.dtype).apply(values)
 
 
-def _index(analysis: Analysis, names: list[str], groups: Groups) -> pd.Index:
+def _index(outcome: Codebook, names: list[str], groups: Groups) -> pd.Index:
     """A label for each comparison, group and class."""
-    outcome = analysis.regression.sample.layout.outcome
     shape = (len(names), groups.count, outcome.width)
     if (count := math.prod(shape)) > MOST_AVERAGES:
         raise OptionError(f"That is {count:,} averages, and the limit is {MOST_AVERAGES:,}. Ask for fewer groups.")
     name, group, level = np.indices(shape).reshape(3, -1)
-    levels = [pd.Index(names, name="variable")[name], *(groups.labels[by][group].rename(by) for by in groups.by)]
+    levels = [pd.Index(names, name="variable")[name]]
+    levels += [pd.Index(values.tolist(), name=by)[group] for by, values in groups.labels.items()]
     if outcome.width > 1:
         levels.append(pd.Index(outcome.levels, name=outcome.name)[level])
     return pd.MultiIndex.from_arrays(levels) if len(levels) > 1 else levels[0]
@@ -204,7 +198,7 @@ def _averages(
         parts.append(mean.divided(size + np.arange(size) // width % groups.count))
     mean = Average.joined(parts)
     covariance, df = replace(mean, gradient=mean.gradient[:, absorbed:]).uncertainty(analysis)
-    if mean.noise is not None and groups.by:
+    if mean.noise is not None and not groups.labels.empty:
         is_corrected = np.concatenate([np.full(len(part.value), part.noise is not None) for part in parts])
         unknown = is_corrected & np.resize(np.repeat(_without_labels(population, groups), width), len(df))
         covariance[unknown] = covariance[:, unknown] = np.nan

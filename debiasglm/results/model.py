@@ -153,7 +153,7 @@ class ModelData:
         frame = predictions.new_frame(frame, analysis.variables, analysis.record.offset_columns)
         for name, levels in self._levels.items():
             frame[name] = pd.Categorical(frame[name]).rename_categories(levels)
-        rows = predictions.requested_rows(analysis, predictions.Request(frame))[0]
+        rows = predictions.requested_rows(analysis, frame)[0]
         return None, rows.x if rows.offset is None else np.hstack([rows.x, rows.offset])
 
     @cached_property
@@ -176,7 +176,7 @@ class ModelData:
         instead = "Use avg_slopes() or avg_predictions()"
         predictions.refuse_absorbed(record)
         analysis.require_memory("Handing the rows to another package", f"{instead}.")
-        if Population.of(analysis).is_estimated:
+        if Population(analysis.regression).is_estimated:
             raise OptionError(
                 f"The true {listing(record.predicted_covariates)} is known on labelled rows only, so another package's "
                 f"averages over the rows would be biased. {instead}, which are corrected."

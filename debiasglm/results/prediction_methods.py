@@ -10,7 +10,7 @@ from debiasglm.estimates.estimate import Estimate
 from debiasglm.fitting.analysis import Analysis
 from debiasglm.postestimation import predictions, slopes
 from debiasglm.postestimation.margins import Margins, marginal_effects
-from debiasglm.postestimation.predictions import PredictionResults, Request
+from debiasglm.postestimation.predictions import PredictionResults, requested_rows, response_for
 
 
 class PredictionMethods:
@@ -55,7 +55,12 @@ class PredictionMethods:
         >>> res.predict({"x1": [-9, 9]}).round(1).tolist()
         [0.0, 1.0]
         """
-        return predictions.predict(self._analysis, Request(exog, transform, which, offset, exposure))
+        response = response_for(self._analysis, which)
+        rows, index = requested_rows(self._analysis, exog, transform, offset, exposure)
+        values = response.values(rows)
+        if response.by_class:
+            return values if index is None else pd.DataFrame(values, index)
+        return values[:, 0] if index is None else pd.Series(values[:, 0], index)
 
     def get_prediction(
         self,
@@ -95,8 +100,18 @@ class PredictionMethods:
         >>> list(res.get_prediction(average=True).summary_frame().columns)
         ['predicted', 'se', 'ci_lower', 'ci_upper']
         """
-        request = Request(exog, transform, which, offset, exposure)
-        found = predictions.prediction(self._analysis, request, average, agg_weights)
+        analysis, response = self._analysis, response_for(self._analysis, which)
+        if average:
+            is_whole = all(value is None for value in (exog, offset, exposure, agg_weights))
+            rows = None if is_whole else requested_rows(analysis, exog, transform, offset, exposure)[0]
+            found = predictions.of_average(analysis, response, rows, agg_weights)
+        elif agg_weights is not None:
+            raise OptionError("agg_weights= weights an average, so it needs average=True.")
+        else:
+            rows, index = requested_rows(analysis, exog, transform, offset, exposure)
+            found = predictions.of_each_row(analysis.record, response, rows)
+            if index is not None:
+                found.row_labels = index
         if row_labels is not None:
             found.row_labels = pd.Index(row_labels)
         return found
