@@ -1,5 +1,6 @@
 """What stands behind a result: its call, its rows and its solved equation, and what is derived from them."""
 
+import copy
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
@@ -122,6 +123,6 @@ class Analysis:
 
     def with_record(self, **changes: Any) -> Analysis:
         """The same analysis, reported differently."""
-        other = object.__new__(type(self))
-        vars(other).update(vars(self), record=replace(self.record, **changes))
+        other = copy.copy(self)
+        other.record = replace(self.record, **changes)
         return other

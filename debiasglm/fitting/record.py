@@ -1,6 +1,7 @@
 """The numbers and words of a fit, as plain data: all that its tables need."""
 
 from dataclasses import dataclass, field
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -76,11 +77,7 @@ class FitRecord:
             outcome=layout.outcome.name,
             kind=layout.outcome.kind,
             levels=[str(level) for level in layout.outcome.levels],
-            columns=[
-                str(name)
-                for name, is_instrument in zip(layout.names, layout.instruments, strict=True)
-                if not is_instrument
-            ],
+            columns=[str(name) for name in compress(layout.names, ~layout.instruments)],
             terms={name: span for name, span in spans.items() if span[1] > span[0]},
             params=fit.params,
             covariance=fit.cov_params,

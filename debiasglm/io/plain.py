@@ -94,16 +94,12 @@ def freeze_column(column: Any) -> dict[str, Any]:
     if isinstance(column.dtype, np.dtype) and column.dtype.kind != "O":
         return {"values": np.array(column)}
     if isinstance(column.dtype, pd.CategoricalDtype):
-        values = column.array
-        return {"codes": values.codes.copy(), "levels": _levels(values.categories), "ordered": bool(values.ordered)}
+        values, levels = column.array, freeze(column.dtype.categories.tolist())
+        return {"codes": values.codes.copy(), "levels": levels, "ordered": bool(values.ordered)}
     codes, distinct = pd.factorize(column)
     if column.dtype.kind in "biuf":
         return {"codes": codes, "numbers": np.array(distinct.tolist())}
-    return {"codes": codes.astype(np.min_scalar_type(-len(distinct) - 1)), "levels": _levels(distinct)}
-
-
-def _levels(values: pd.Index) -> Frozen:
-    return freeze(values.tolist())
+    return {"codes": codes.astype(np.min_scalar_type(-len(distinct) - 1)), "levels": freeze(distinct.tolist())}
 
 
 def thaw_column(frozen: dict[str, Any]) -> Any:

@@ -75,10 +75,9 @@ def _model_columns(used: UsedRows, sample: Sample, call: Call) -> pd.DataFrame:
 def _without_text(frame: pd.DataFrame, layout: Layout) -> tuple[Plain, Plain]:
     """The columns, with None for text and dates that name no term; and the values of the factors that read those."""
     formula, kept = layout.design.formula, dict(frame.items())
-    given = {name: column.to_numpy() if column.dtype == object else column.array for name, column in kept.items()}
-    given = {name: np.asarray(v) if kept[name].dtype.kind in "biuf" else v for name, v in given.items()} | {
-        INDEX: frame.index
-    }
+    given: Plain = {INDEX: frame.index}
+    for name, column in kept.items():
+        given[name] = column.to_numpy() if column.dtype == object or column.dtype.kind in "biuf" else column.array
     predicted = [target.name for target in layout.targets] + [formula.outcome.inside_c] * layout.outcome_is_predicted
     for name, column in frame.items():
         is_level = formula.stands_alone(name) or (name == formula.outcome.variable and layout.outcome.discrete)

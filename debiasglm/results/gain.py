@@ -1,10 +1,11 @@
 """What the predictions bought, and what limits it."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from debiasglm.fitting.analysis import Analysis
+from debiasglm.fitting.record import FitRecord
 
 #: Two variances that rest on fewer labels than this are each uncertain by a third, and their ratio by more.
 _FEW = 20
@@ -31,7 +32,8 @@ def gain(analysis: Analysis) -> Gain:
         f"intervals are {abs(1 - width):.0%} {'narrower' if width < 1.005 else 'wider'} than from the labels alone."
     )
     typical = float(np.median(worth := analysis.effective_labels))
-    if limit := _other_limit(analysis, typical):
+    unread = _unread(analysis.agreement) / total
+    if limit := _other_limit(record, analysis.agreement, unread, typical):
         return Gain(f"With the predictions, {change} {limit}")
     if typical > record.nobs:  # under unequal pi, the labels alone can do far worse than a uniform sample
         return Gain(f"With the predictions, {change}")
@@ -40,12 +42,11 @@ def gain(analysis: Analysis) -> Gain:
     text = (
         f"With the predictions, {record.n_labeled:,} labels give the precision of about {typical:,.0f}{span}: {change}"
     )
-    return Gain(text + _advice(analysis, width), typical)
+    return Gain(text + _advice(record, unread, width), typical)
 
 
-def _other_limit(analysis: Analysis, worth: float) -> str | None:
+def _other_limit(record: FitRecord, agreement: list[dict[str, Any]], unread: float, worth: float) -> str | None:
     """What bounds the gain apart from the predictions' accuracy. Variance does not then fall as one over the labels."""
-    record = analysis.record
     if record.clusters:
         return (
             f"Their width also reflects how the {record.clusters[0]:,} clusters differ, which neither predictions nor "
@@ -53,11 +54,11 @@ def _other_limit(analysis: Analysis, worth: float) -> str | None:
         )
     if record.documents:
         return f"Their width also reflects how the {record.nobs:,} units differ, which no label can reduce."
-    if (unread := _unread(analysis)) > 0.5:
+    if unread > 0.5:
         return f"{unread:.0%} of the answers could not be read, and those rows add little."
     if record.nobs < 2 * record.n_labeled:
         return "Most rows are labelled already, which leaves little to gain."
-    if rare := [row for row in analysis.agreement if row.get("rarest_count", _FEW) < _FEW]:
+    if rare := [row for row in agreement if row.get("rarest_count", _FEW) < _FEW]:
         row = min(rare, key=lambda row: row["rarest_count"])
         return (
             f"That figure is rough, as {row['variable']} is {row['rarest']} on only {row['rarest_count']} of the "
@@ -70,16 +71,15 @@ def _other_limit(analysis: Analysis, worth: float) -> str | None:
     return None
 
 
-def _unread(analysis: Analysis) -> float:
-    """The share of rows without a usable answer, in the best-read prediction of the worst-read variable."""
+def _unread(agreement: list[dict[str, Any]]) -> int:
+    """The number of rows without a usable answer, in the best-read prediction of the worst-read variable."""
     counts: dict[str, list[int]] = {}
-    for row in analysis.agreement:
+    for row in agreement:
         counts.setdefault(row["variable"], []).append(row["unusable"])
-    return max(map(min, counts.values()), default=0) / analysis.record.counts[0]
+    return max(map(min, counts.values()), default=0)
 
 
-def _advice(analysis: Analysis, width: float) -> str:
-    record, unread = analysis.record, _unread(analysis)
+def _advice(record: FitRecord, unread: float, width: float) -> str:
     explained = (1 - width**2) / (1 - record.n_labeled / record.nobs)
     if explained >= _LITTLE:
         return ""

@@ -35,8 +35,12 @@ class Report:
         self.headings = [f"{self.outcome}={level}" for level in record.levels[1:]] if record.by_class else [""]
         self.tables = [equation.tidy(alpha).set_axis(names) for equation in fit.equations]
         self.headers = inference_headers(record.use_t, alpha)
-        self.sides = _model_items(record, self.outcome) | {"Covariance Type:": fit.cov_type}, _sample_items(analysis)
-        self.warnings, self.notes = list(_warnings(record)), list(_notes(analysis))
+        sentence, worth = gain(analysis)
+        model_items = _model_items(record, self.outcome) | {"Covariance Type:": fit.cov_type}
+        self.sides = model_items, _sample_items(record, worth)
+        agreement = analysis.agreement if record.n_labeled < record.nobs or record.documents else []
+        self.notes = [sentence, *_prediction_notes(agreement), *_notes(record)]
+        self.warnings = list(_warnings(record))
 
     def summary(self, headings: list[str] | None, slim: bool) -> Summary:
         if headings is not None and len(headings) != len(self.tables):
@@ -80,10 +84,9 @@ def _model_items(record: FitRecord, outcome: str) -> Items:
     return items
 
 
-def _sample_items(analysis: Analysis) -> Items:
-    record = analysis.record
+def _sample_items(record: FitRecord, worth: float | None) -> Items:
     items: dict[str, Any] = {"No. Observations:": record.nobs, "No. Labelled:": record.n_labeled}
-    if worth := gain(analysis).labels:
+    if worth:
         items["Effective Labels:"] = f"{worth:.0f}"
     if record.documents:
         del items["No. Labelled:"]
@@ -107,11 +110,7 @@ def _warnings(record: FitRecord) -> Iterator[str]:
         )
 
 
-def _notes(analysis: Analysis) -> Iterator[str]:
-    record = analysis.record
-    yield gain(analysis).sentence
-    if record.n_labeled < record.nobs or record.documents:
-        yield from _prediction_notes(analysis.agreement)
+def _notes(record: FitRecord) -> Iterator[str]:
     if record.use_t and (least := np.min(record.df)) < min(_FEW_DF, record.df_resid - 1):
         yield f"Some terms rest on few labels or clusters: their tests have down to {least:.1f} degrees of freedom."
     if record.has_own_effects:
