@@ -40,17 +40,20 @@ def response_for(analysis: Analysis, which: str) -> Response:
 
 
 def of_each_row(record: FitRecord, response: Response, chosen: Observations) -> PredictionResults:
-    eta, is_single_index = response.index(chosen), record.kind not in ("classes", "ordered")
-    if is_single_index:
-        gradient = chosen.x[:, None, :]  # of the index
-    else:
-        by_free = response.gradient(response.slope(eta)[..., None] * chosen.x[:, None, None, :])
-        gradient = reported_gradient(by_free, response.family, response.theta)
+    eta = response.index(chosen)
+    if record.kind in ("classes", "ordered"):
+        gradient = response.gradient(response.slope(eta)[..., None] * chosen.x[:, None, None, :])
+        se, df = _uncertainty(reported_gradient(gradient, response.family, response.theta), record)
+        return PredictionResults(record, response, response.at(eta), se, df, bounded=response.which != "linear")
+    linear_se, df = _uncertainty(chosen.x[:, None, :], record)
+    se = np.abs(response.slope(eta)[:, :, 0]) * linear_se
+    return PredictionResults(record, response, response.at(eta), se, df, linear=(eta, linear_se))
+
+
+def _uncertainty(gradient: Array, record: FitRecord) -> tuple[Array, Array]:
+    """Standard errors and degrees of freedom."""
     variance = np.einsum("njp,njp->nj", np.tensordot(gradient, record.covariance, 1), gradient)
-    values, se, df = response.at(eta), np.sqrt(np.maximum(variance, 0)), degrees_of_freedom(record, gradient)
-    if is_single_index:
-        return PredictionResults(record, response, values, np.abs(response.slope(eta)[:, :, 0]) * se, df, (eta, se))
-    return PredictionResults(record, response, values, se, df, bounded=response.which != "linear")
+    return np.sqrt(np.maximum(variance, 0)), degrees_of_freedom(record, gradient)
 
 
 def of_average(analysis: Analysis, response: Response, chosen: Observations | None, weights: Any) -> PredictionResults:
