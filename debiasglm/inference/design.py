@@ -34,6 +34,10 @@ class Grouping:
         """Give each row its group's value."""
         return values if self.codes is None else values[self.codes]
 
+    def design_effect(self, terms: Array) -> float:
+        """How many times more the groups' totals vary than independent rows would make them, and at least 1."""
+        return max(float(np.sum(np.square(self.sum(terms))) / (np.sum(np.square(terms)) + 1e-300)), 1.0)
+
     @cached_property
     def occupied(self) -> int:
         """How many groups have a labelled row."""

@@ -258,3 +258,19 @@ def test_more_features_than_labels_leak_no_label_and_lose_no_precision(formula, 
     standardised, widths = np.sqrt(np.mean(np.square(errors), axis=(0, 2)))
     assert standardised < 1.5
     assert widths < (0.98 if is_useful else 1.1)
+
+
+@pytest.mark.parametrize("family", ["ols", "poisson"])
+def test_features_of_the_few_labelled_clusters_do_not_pass_their_noise_for_signal(family):
+    def study(random):
+        group = np.arange(3000) // 15
+        x, shock, *features = random.normal(size=(17, 200))[:, group]
+        y = x / 2 + shock / 2
+        y = random.poisson(np.exp(y - 1 / 8 + 1)) if family == "poisson" else y + 1 + random.normal(size=3000) / 2
+        guess = np.where(random.random(3000) < 0.35, random.permutation(y), y)
+        data = pd.DataFrame(np.transpose(features)).add_prefix("f").assign(y=y, guess=guess, x=x, group=group)
+        return Study(data, "y ~ x", [1, 0.5], {"family": family, "pred": "guess", "cluster": "group"})
+
+    wide = repeat(partial(dg.dsl_glm, features=[f"f{i}" for i in range(15)]), study, 300, 100, "clusters")
+    assert wide["coverage"].min() >= 0.9
+    assert (wide["rmse"] < 1.25 * repeat(dg.dsl_glm, study, 300, 100, "clusters")["rmse"]).all()
