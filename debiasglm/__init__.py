@@ -11,7 +11,7 @@ from debiasglm.shares import prevalence
 from debiasglm.statistic import debias
 from debiasglm.study import benchmark
 
-__version__ = "0.2.0"
+__version__ = "0.2.1"
 __all__ = [
     "DebiasedResults",
     "Estimate",

@@ -52,15 +52,16 @@ class FormulaicDesign(Design):
         part.spec = self.spec.subset([own[term] for term in terms], ordering="none")
         return part
 
-    def _levels(self, factor: Expression) -> list[Any]:
-        return list(self.spec.encoder_state[self._spelling[factor]][1]["categories"])
+    def _levels(self, factor: Expression) -> list[Any] | None:
+        """None for a number, and for `hashed()`, which takes any value."""
+        state = {} if self._is_numeric(factor) else self.spec.encoder_state[self._spelling[factor]][1]
+        return list(state["categories"]) if "categories" in state else None
 
     def contrasts(self, term: str) -> tuple[list[Any], Array] | None:
         factors = self.term_factors[term]
-        if len(factors) != 1 or self._is_numeric(factors[0]):
+        if len(factors) != 1 or (levels := self._levels(factors[0])) is None:
             return None
-        state = self.spec.encoder_state[self._spelling[factors[0]]][1]
-        levels, width = list(state["categories"]), len(self.term_columns[term])
+        state, width = self.spec.encoder_state[self._spelling[factors[0]]][1], len(self.term_columns[term])
         if "contrasts" not in state:  # as after loading
             name, part = factors[0].variable, self.with_terms([term]) if self.spec.structure else None
             rows = {name or "": pd.Categorical(levels, levels), INDEX: pd.RangeIndex(len(levels))}
@@ -97,10 +98,10 @@ class FormulaicDesign(Design):
     def _evaluate(self, columns: Columns, size: int) -> Matrix:
         for factor in self.factors:
             # formulaic would make a missing or unseen level the baseline.
-            if not factor.bare and not self._is_numeric(factor):
+            if not factor.bare and (levels := self._levels(factor)) is not None:
                 values = pd.Series(self.formula.value_of(factor, columns))
-                if len(others := values[~values.isin(self._levels(factor))]):
-                    raise unseen_levels(factor.code, others, self._levels(factor))
+                if len(others := values[~values.isin(levels)]):
+                    raise unseen_levels(factor.code, others, levels)
         width = sum(map(len, self.term_columns.values()))
         return np.asarray(self._materialise(columns, size), float).reshape(size, width).__getitem__
 

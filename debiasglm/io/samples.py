@@ -190,6 +190,8 @@ class SavedCall(Call):
         return self.options | super().option_columns
 
     def clustered(self, ways: list[Any]) -> Call:
+        if len(ways) > 2:
+            raise OptionError(f"cluster= takes one or two columns, not {len(ways)}.")
         codes, names = tuple(map(self._codes, ways)), (way if isinstance(way, str) else "cluster=" for way in ways)
         ids = tuple(pd.RangeIndex(each.max() + 1, name=name) for name, each in zip(names, codes, strict=True))
         return replace(super().clustered(ways), sample=self.sample.with_clusters(codes, ids))

@@ -61,7 +61,8 @@ class Features:
     def _compressed(self, matrix: Array, most: int) -> Features:
         """Keep the free columns, and share the room left among the other roles' leading principal components."""
         kinds, sizes = np.unique_counts(self.roles)
-        order, axes, roles = np.lexsort([sizes, kinds != Role.FREE]), [], []
+        order, axes = np.lexsort([sizes, kinds != Role.FREE]), []  # what the narrow roles leave goes to the wide
+        roles: list[Role] = []
         for waiting, role in zip(range(len(order), 0, -1), kinds[order], strict=True):
             own, room = np.eye(len(self.roles))[:, self.roles == role], max(most - len(roles), 0) // waiting
             if role != Role.FREE and own.shape[1] > room:

@@ -162,6 +162,8 @@ def test_a_loaded_result_is_clustered_by_a_saved_columns_name(study, formula, op
         assert "Cluster: town" in str(each.summary())
     with pytest.raises(OptionError, match="does not hold the column 'g'"):
         found.fit(cov_kwds={"groups": "g"})
+    with pytest.raises(OptionError, match="one or two columns, not 3"):
+        found.fit(cov_kwds={"groups": study[["town", "state", "k"]]})
 
 
 def test_no_unused_column_is_saved(study):

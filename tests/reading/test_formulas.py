@@ -2,6 +2,7 @@
 
 import pickle
 
+import formulaic
 import numpy as np
 import pandas as pd
 import pytest
@@ -193,3 +194,10 @@ def test_aggregates_by_hand_are_sent_to_unit(data, fit, engine, term, formula):
         term = f"I({term})"
     with pytest.raises(OptionError, match=r"mean\(tone\).*unit="):
         fit(grouped, formula.format(term), pred={"tone": "tone_llm"}, family="ols")
+
+
+def test_formulaics_hashed_factor_has_no_levels_to_check(full):
+    formula = "out ~ x + hashed(g, levels=2) - 1"
+    ours = dg.dsl_glm(formula, full, "tone_llm", True, family="ols", engine="formulaic")
+    y, x = formulaic.model_matrix(formula, full)
+    np.testing.assert_allclose(ours.params[x.columns], np.linalg.lstsq(x, y["out"])[0])
