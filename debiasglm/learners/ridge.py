@@ -60,7 +60,7 @@ class Ridge:
         if not roles.any():
             return solved(np.full(len(roles), one_row * _NEGLIGIBLE), centre, 0.02)
         if drawn.codes is not None:  # counted as independent, a cluster's rows would pass its own noise for signal
-            plain = solved(one_row * np.where(roles == Role.FREE, _NEGLIGIBLE, 1 / _NEGLIGIBLE**2), centre, 0.3)
+            plain = solved(one_row * np.where(roles == Role.FREE, _NEGLIGIBLE, 100 * rows.weight.sum()), centre, 0.3)
             rows = rows.times(1 / drawn.design_effect(rows.weight[:, None] * (rows.y - plain.mean(rows.x))))
         rough = solved(one_row * np.where(roles == Role.FREE, _NEGLIGIBLE, _FIRST_TRY), centre, 0.3)
         return solved(*rough._likeliest(roles, centre, one_row, dispersed), 0.05)
