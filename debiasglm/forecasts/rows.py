@@ -34,10 +34,10 @@ class Forecast:
         self.full, self.inflation = reported, np.ones_like(reported)
         if design.is_complete:
             return
-        textbook = design if design.cov_type == "HAC" else replace(design, cov_type="HC0")
-        plain_equation = replace(equation, design=textbook, predictive=None)
+        asymptotic = design.asymptotic()
+        plain_equation = replace(equation, design=asymptotic, predictive=None)
         plain = np.diag(replace(fit, equation=plain_equation, lattice=None).cov_params)
-        full = plain - self._noise(textbook, len(design.pi))
+        full = plain - self._noise(asymptotic, len(design.pi))
         # What rows share within a cluster shows only in pairs of labels, so the difference can fall too low.
         self.full = np.maximum(full, np.minimum(design.expansion @ np.square(self.true), plain) / 2)
         self.inflation = reported / np.maximum(self.full + self._noise(design, len(design.pi)), 1e-300)

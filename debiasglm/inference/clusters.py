@@ -24,7 +24,7 @@ def own_effects(design: LabelDesign, scores: Array) -> dict[int, Array]:
     """The clusters' own parameters, for each way in which there are such. The textbook sandwiches ignore them."""
     found = {}
     for position, way in enumerate(design.ways):
-        if design.is_adjusted and way.count == way.occupied <= scores.shape[1]:
+        if design.cov_type in ("default", "asymptotic") and way.count == way.occupied <= scores.shape[1]:
             directions = own_directions(scores / (np.linalg.norm(scores, axis=1, keepdims=True) + 1e-300), way)
             if 2 * len(directions) > way.count:  # not all, as a cluster of one row may have a score of zero
                 found[position] = np.vstack(list(directions.values()))

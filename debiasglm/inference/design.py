@@ -100,6 +100,10 @@ class LabelDesign:
         """The design under the default covariance, for choices that the one asked for must not change."""
         return replace(self, cov_type="default")
 
+    def asymptotic(self) -> LabelDesign:
+        """The design under the covariance that its own tends to as labels accumulate."""
+        return replace(self, cov_type={"default": "asymptotic", "HAC": "HAC"}.get(self.cov_type, "HC0"))
+
     def uncalibrated(self) -> LabelDesign:
         """The design with the textbook weights, `1/pi`."""
         return replace(self, expansion=1 / self.pi, calibrated=bool(np.allclose(self.expansion * self.pi, 1)))

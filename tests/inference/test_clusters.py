@@ -86,3 +86,10 @@ def test_one_treated_cluster_is_refused_beside_fixed_effects(fit, treated, effec
     options["data"]["law"] = options["data"].eval(law.format(treated))
     with pytest.raises(IdentificationError, match="'law' varies in only one cluster of 'state'"):
         fit(**options)
+
+
+@BOTH
+def test_forecasts_of_the_clusters_dummies_match_what_is_then_observed(fit):
+    forecast = fit(**panel(5)).power([1000, 1800]).filter(like="C(state)")
+    observed = [fit(**panel(5, labels)).bse[forecast.columns] for labels in (1000, 1800)]
+    assert_allclose(forecast.mean(axis=1), np.mean(observed, axis=1), rtol=0.15)
