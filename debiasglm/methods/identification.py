@@ -107,19 +107,25 @@ def refuse_lone_clusters(regression: Regression, equation: Equation) -> None:
             if regression.terms_along(directions) - effects:
                 raise IdentificationError(
                     f"The term {regression.term_along(directions, effects)!r} varies in only one cluster of "
-                    f"{regression.informed.cluster_ids[position].name!r}, so its effect cannot be told from that "
-                    "cluster's own noise. Drop or merge the term, or cluster at a finer level."
+                    f"{regression.informed.cluster_ids[position].name!r}, alone or combined with others, so its "
+                    "effect cannot be told from that cluster's own noise. Drop or merge the term, or cluster at a "
+                    "finer level."
                 )
 
 
 def _fixed_effects(regression: Regression, own: list[Array]) -> set[str]:
-    """The terms that give every cluster its own directions, and those that serve as the baseline cluster's."""
-    design = regression.sample.layout.design
-    if len(set(map(len, own))) == 1:  # as with dummies that were made by hand, each a term
+    """The terms that have a column for each cluster, unlike traits of the clusters that merely use them all up."""
+    design, involved = regression.sample.layout.design, list(map(regression.terms_along, own))
+    by_hand = sum(len(terms) == len(directions) for terms, directions in zip(involved, own, strict=True))
+    if by_hand >= len(own) - 1 and len(set(map(len, own))) == 1:  # each dummy is a term
         return set(design.terms)
     variables = {term: set(design.formula.variables_of(*factors)) for term, factors in design.term_factors.items()}
-    in_all = set.intersection(*map(regression.terms_along, own))
-    return {term for term in variables if any(variables[term] <= variables[effect] for effect in in_all)}
+    effects: set[str] = set()
+    for term in set.intersection(*involved):
+        with_margins = [other for other in variables if variables[other] <= variables[term]]  # the baseline's columns
+        if len(design.with_terms(with_margins).names) >= len(own):
+            effects.update(with_margins)
+    return effects
 
 
 def _on_all_rows(own: dict[int, Array], equation: Equation, way: int) -> list[Array]:

@@ -65,6 +65,8 @@ def test_the_textbook_sandwich_stays_that_of_statsmodels():
         ("C(county)", "state"),
         ("C(county) + C(state):x", "state"),
         ("C(state) * year", "state"),
+        ("C(state, Sum)", "state"),
+        ("C(state // 3) * C(state % 3)", "state"),
         ("C(state):year | state", "state"),
         ("C(state) + C(year)", ["state", "year"]),
         ("C(state)", ["year", "state"]),
@@ -93,3 +95,11 @@ def test_forecasts_of_the_clusters_dummies_match_what_is_then_observed(fit):
     forecast = fit(**panel(5)).power([1000, 1800]).filter(like="C(state)")
     observed = [fit(**panel(5, labels)).bse[forecast.columns] for labels in (1000, 1800)]
     assert_allclose(forecast.mean(axis=1), np.mean(observed, axis=1), rtol=0.15)
+
+
+@BOTH
+def test_traits_that_use_up_the_clusters_are_no_fixed_effects(fit):
+    options, traits = panel(6), np.random.default_rng(0).normal(size=(STATES, STATES - 1))
+    data = options["data"].join(pd.DataFrame(traits).add_prefix("z"), on="state")
+    with pytest.raises(IdentificationError, match=r"'z\d+' varies in only one cluster of 'state', alone or combined"):
+        fit(**options | {"data": data, "formula": "y ~ x + " + " + ".join(data.filter(regex=r"^z\d"))})
